@@ -1,0 +1,59 @@
+"""Regression with R's formulas and R's numbers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from moindre.core.errors import DataError, FitError, FitWarning, FormulaError, MoindreError, OptionError
+
+if TYPE_CHECKING:
+    from moindre import datasets
+    from moindre.data.files import read_table
+    from moindre.models.anova import anova, drop1
+    from moindre.models.glm import GeneralisedFit, glm
+    from moindre.models.lm import LinearFit, lm
+    from moindre.models.stepwise import step
+    from moindre.report.pairs import pairs
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "FitError",
+    "FitWarning",
+    "FormulaError",
+    "GeneralisedFit",
+    "LinearFit",
+    "MoindreError",
+    "OptionError",
+    "anova",
+    "datasets",
+    "drop1",
+    "glm",
+    "lm",
+    "pairs",
+    "read_table",
+    "step",
+]
+
+# Each is imported on first use, so that importing the package does not load NumPy.
+_HOMES = {
+    "data.files": ("read_table",),
+    "models.anova": ("anova", "drop1"),
+    "models.glm": ("GeneralisedFit", "glm"),
+    "models.lm": ("LinearFit", "lm"),
+    "models.stepwise": ("step",),
+    "report.pairs": ("pairs",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "datasets":
+            return import_module("moindre.datasets")
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"moindre.{home}"), name))
+        raise AttributeError(f"module 'moindre' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

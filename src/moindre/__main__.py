@@ -1,0 +1,3 @@
+from moindre.cli import main
+
+main()

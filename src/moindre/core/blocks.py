@@ -1,0 +1,105 @@
+"""A chunk of rows as numbers. Solvers use its products and never ask how the columns are stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.summaries import Gram
+
+
+@dataclass(slots=True)
+class Block:
+    """The model's columns on the complete rows of one chunk.
+
+    `dense` is (rows, dense columns + 1) in Fortran order: the spare last column lets one product give X'X and X'y.
+    `sparse` holds the columns of large factors as a CSR matrix. `dense_at` and `sparse_at` say which of the model's
+    columns each holds. Weights and offset are None where there are none.
+    """
+
+    dense: Array
+    sparse: Any
+    dense_at: Array
+    sparse_at: Array
+    y: Array
+    weights: Array | None
+    offset: Array | None
+    start: int  # where the chunk begins in the source
+    complete: Array | None = None  # which of the chunk's rows these are, unless all
+    trials: Array | None = None  # for a response of successes and failures
+    shared: bool = False  # kept for later passes, so never overwritten
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def positions(self) -> Array:
+        """Each row's position in the source."""
+        return self.start + (np.arange(len(self)) if self.complete is None else np.flatnonzero(self.complete))
+
+    def times(self, coef: Array) -> Array:
+        """X @ coef, for coef of shape (columns,) or (columns, k)."""
+        product: Array
+        if self.sparse is None:
+            product = self.dense[:, :-1] @ coef
+        else:
+            product = self.dense[:, :-1] @ coef[self.dense_at] + self.sparse @ coef[self.sparse_at]
+        return product
+
+    def linear_predictor(self, coef: Array) -> Array:
+        eta = self.times(coef)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def cross(self, values: Array) -> Array:
+        """X' @ values, for values of shape (rows,) or (rows, k)."""
+        product: Array = self.dense[:, :-1].T @ values
+        return product if self.sparse is None else self._in_order(product, self.sparse.T @ values)
+
+    def squared_norms(self, root: Array) -> Array:
+        """The squared length of each row of X @ root, a few columns at a time, since X may be sparse and wide."""
+        total = np.zeros(len(self))
+        for start in range(0, root.shape[1], 64):
+            part = self.times(root[:, start : start + 64])
+            total += np.einsum("ij,ij->i", part, part)
+        return total
+
+    def extents(self) -> Array:
+        """The largest absolute value in each column."""
+        largest: Array = np.abs(self.dense[:, :-1]).max(axis=0, initial=0.0)
+        if self.sparse is None:
+            return largest
+        sparse_largest = np.zeros(len(self.sparse_at))
+        np.maximum.at(sparse_largest, self.sparse.indices, np.abs(self.sparse.data))
+        return self._in_order(largest, sparse_largest)
+
+    def gram(self, target: Array, root_weights: Array | None, extra: Array | None = None) -> Gram:
+        """The cross-products of [root_weights * X, target, root_weights * X @ extra].
+
+        Call this last: unless the block is shared, it is weighted in place, while it is still in cache.
+        """
+        if extra is not None:
+            columns = np.concatenate([self.dense.T, self.times(extra).T]).T
+        else:
+            columns = self.dense
+        out = None if self.shared and extra is None else columns
+        if root_weights is not None:
+            columns = np.multiply(columns, root_weights[:, None], out=out)
+        elif out is None:
+            columns = columns.copy(order="F")
+        columns[:, len(self.dense_at)] = target
+        if self.sparse is None:
+            return Gram(columns.T @ columns)
+        sparse = self.sparse
+        if root_weights is not None:
+            data = sparse.data * np.repeat(root_weights, np.diff(sparse.indptr))
+            sparse = type(sparse)((data, sparse.indices, sparse.indptr), shape=sparse.shape)
+        transposed = sparse.T
+        return Gram(columns.T @ columns, transposed @ columns, transposed @ sparse)
+
+    def _in_order(self, of_dense: Array, of_sparse: Array) -> Array:
+        ordered = np.empty((len(of_dense) + len(of_sparse), *of_dense.shape[1:]))
+        ordered[self.dense_at], ordered[self.sparse_at] = of_dense, of_sparse
+        return ordered

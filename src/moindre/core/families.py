@@ -1,0 +1,258 @@
+"""Exponential families: variance, deviance, likelihood and working response (McCullagh and Nelder, 1989).
+
+Methods take one entry per row. `weights` is None where every row counts once.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from moindre.core.arrays import Array
+from moindre.core.errors import check_choice
+from moindre.core.links import LINKS, Link
+
+
+class Working(NamedTuple):
+    """What one round of reweighting needs. The Newton step regresses `pearson` on `root_weights` * X."""
+
+    unit_deviance: Array  # weighted; NaN where the mean is impossible
+    root_weights: Array  # signed as d mu / d eta
+    pearson: Array
+
+
+def weighted_sum(values: Array, weights: Array | None) -> float:
+    return float(values.sum() if weights is None else values @ weights)
+
+
+def _y_log_ratio(y: Array, mu: Array) -> Array:
+    """y log(y / mu), and zero where y is."""
+    terms: Array = y * np.log(np.maximum(y, 1e-300) / mu)
+    return terms
+
+
+@dataclass(frozen=True)
+class Family:
+    """The Gaussian family, and the base of the others."""
+
+    link: Link
+    quasi: bool = False
+
+    base_name: ClassVar[str] = "gaussian"
+    links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse", "sqrt")  # the first is the default
+    domain: ClassVar[str] = "any number"
+    discrete: ClassVar[bool] = False
+    positive_mean: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return "quasi" * self.quasi + self.base_name
+
+    @property
+    def estimates_dispersion(self) -> bool:
+        return self.quasi or not self.discrete
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether finite coefficients can put a mean on the edge of its range, and the maximum may lie there."""
+        return self.discrete and self.link.tails is None and (self.base_name, self.link.name) != ("poisson", "log")
+
+    def allows(self, y: Any) -> Any:
+        return np.isfinite(y)
+
+    def at_boundary(self, y: Array) -> Array:
+        """The rows whose likelihood keeps rising as eta runs to infinity."""
+        return np.zeros(len(y), dtype=bool)
+
+    def starting_mean(self, y: Array, weights: Array | None) -> Array:
+        return y
+
+    def deviation(self, mu: Array) -> Array:
+        """The square root of the variance function."""
+        return np.ones_like(mu)
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        squares: Array = np.square(y - mu)
+        return squares
+
+    def log_likelihood(
+        self, y: Array, mu: Array, weights: Array | None, trials: Array | None, dispersion: float
+    ) -> float:
+        weights = np.ones(len(y)) if weights is None else weights
+        terms = np.log(2 * np.pi * dispersion / weights) + weights * np.square(y - mu) / dispersion
+        return -0.5 * float(terms[weights > 0].sum())
+
+    def working(self, y: Array, weights: Array | None, eta: Array) -> Working:
+        unit, root, pearson = self._unweighted(y, eta)
+        if self.link.needs_positive:
+            unit[eta <= 0] = np.nan
+        if weights is None:
+            return Working(unit, root, pearson)
+        root_prior = np.sqrt(weights)
+        working = Working(unit * weights, root * root_prior, pearson * root_prior)
+        if not weights.all():
+            for values in working:
+                values[weights == 0] = 0.0
+        return working
+
+    def _unweighted(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        mu, slope = self.link.mean_and_slope(eta)
+        unit, deviation = self.unit_deviance(y, mu), self.deviation(mu)
+        if self.positive_mean and self.link.name != "log":
+            unit[mu <= 0] = np.nan
+        return unit, slope / deviation, (y - mu) / deviation
+
+
+class Binomial(Family):
+    base_name = "binomial"
+    links = ("logit", "probit", "cauchit", "cloglog", "log", "identity")
+    domain = "0 or 1, two labels, a proportion with weights, or cbind(successes, failures)"
+    discrete = True
+
+    def allows(self, y: Any) -> Any:
+        return (y >= 0) & (y <= 1)
+
+    def at_boundary(self, y: Array) -> Array:
+        boundary: Array = (y == 0) & (self.link.name != "identity") | (y == 1) & (self.link.tails is not None)
+        return boundary
+
+    def starting_mean(self, y: Array, weights: Array | None) -> Array:
+        start: Array = (y + 0.5) / 2 if weights is None else (weights * y + 0.5) / (weights + 1)
+        return start
+
+    def deviation(self, mu: Array) -> Array:
+        deviation: Array = np.sqrt(mu * (1 - mu))
+        return deviation
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu))  # type: ignore[no-any-return]
+
+    def log_likelihood(
+        self, y: Array, mu: Array, weights: Array | None, trials: Array | None, dispersion: float
+    ) -> float:
+        # As in R, weights stand for the trials unless the response gave them, and counts are rounded.
+        weights = np.ones(len(y)) if weights is None else weights
+        trials = weights if trials is None else trials
+        size, successes = np.rint(trials), np.rint(trials * y)
+        failures = size - successes
+        terms = special.gammaln(size + 1) - special.gammaln(successes + 1) - special.gammaln(failures + 1)
+        terms += special.xlogy(successes, mu) + special.xlog1py(failures, -mu)
+        return float((terms * weights / trials)[weights > 0].sum())
+
+    def _unweighted(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        if self.link.tails is None:
+            mu, slope = self.link.mean_and_slope(eta)
+            rest = 1 - mu
+        else:
+            mu, rest, slope = self.link.tails(eta)
+        deviation = np.sqrt(mu * rest)
+        failures = 1.0 - y
+        pearson = (y * rest - failures * mu) / deviation
+        if y @ failures == 0:
+            # With outcomes of 0 and 1 alone, the chance of what happened is 1 / (1 + pearson ** 2).
+            unit = 2 * np.log1p(pearson * pearson)
+        else:
+            unit = 2 * (_y_log_ratio(y, mu) + _y_log_ratio(failures, rest))
+        return unit, slope / deviation, pearson
+
+
+class Poisson(Family):
+    base_name = "poisson"
+    links = ("log", "identity", "sqrt")
+    domain = "zero or more"
+    discrete = positive_mean = True
+
+    def allows(self, y: Any) -> Any:
+        return y >= 0
+
+    def at_boundary(self, y: Array) -> Array:
+        boundary: Array = (y == 0) & (self.link.name == "log")
+        return boundary
+
+    def starting_mean(self, y: Array, weights: Array | None) -> Array:
+        return y + 0.1
+
+    def deviation(self, mu: Array) -> Array:
+        return np.sqrt(mu)
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return 2 * (_y_log_ratio(y, mu) - (y - mu))  # type: ignore[no-any-return]
+
+    def log_likelihood(
+        self, y: Array, mu: Array, weights: Array | None, trials: Array | None, dispersion: float
+    ) -> float:
+        return _sum_of_weighted(y * np.log(mu) - mu - special.gammaln(y + 1), weights)
+
+
+class Gamma(Family):
+    base_name = "gamma"
+    links = ("inverse", "identity", "log", "sqrt")
+    domain = "above zero"
+    positive_mean = True
+
+    def allows(self, y: Any) -> Any:
+        return y > 0
+
+    def deviation(self, mu: Array) -> Array:
+        return mu
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return 2 * ((y - mu) / mu - np.log(y / mu))  # type: ignore[no-any-return]
+
+    def log_likelihood(
+        self, y: Array, mu: Array, weights: Array | None, trials: Array | None, dispersion: float
+    ) -> float:
+        shape = 1 / dispersion
+        scaled = shape * y / mu
+        return _sum_of_weighted(shape * np.log(scaled) - scaled - np.log(y) - math.lgamma(shape), weights)
+
+
+class InverseGaussian(Family):
+    base_name = "inverse_gaussian"
+    links = ("1/mu^2", "inverse", "identity", "log")
+    domain = "above zero"
+    positive_mean = True
+
+    def allows(self, y: Any) -> Any:
+        return y > 0
+
+    def deviation(self, mu: Array) -> Array:
+        return mu * np.sqrt(mu)  # type: ignore[no-any-return]
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        return np.square((y - mu) / mu) / y  # type: ignore[no-any-return]
+
+    def log_likelihood(
+        self, y: Array, mu: Array, weights: Array | None, trials: Array | None, dispersion: float
+    ) -> float:
+        terms = np.log(2 * np.pi * dispersion) + 3 * np.log(y) + self.unit_deviance(y, mu) / dispersion
+        return -0.5 * _sum_of_weighted(terms, weights)
+
+
+def _sum_of_weighted(terms: Array, weights: Array | None) -> float:
+    """A row of no weight may have an impossible mean, and so a term that is not a number."""
+    return weighted_sum(terms if weights is None else np.where(weights > 0, terms, 0.0), weights)
+
+
+FAMILIES: dict[str, type[Family]] = {
+    "gaussian": Family,
+    "binomial": Binomial,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "inverse_gaussian": InverseGaussian,
+    "quasibinomial": Binomial,
+    "quasipoisson": Poisson,
+}
+GAUSSIAN = Family(LINKS["identity"])
+_R_SPELLINGS = {"Gamma": "gamma", "inverse.gaussian": "inverse_gaussian"}
+
+
+def family_named(name: str, link: str | None = None) -> Family:
+    name = _R_SPELLINGS.get(name, name) if isinstance(name, str) else name
+    check_choice("family", name, FAMILIES)
+    kind = FAMILIES[name]
+    link = kind.links[0] if link is None else link
+    check_choice(f"The link of a {name} model", link, kind.links)
+    return kind(LINKS[link], name.startswith("quasi"))

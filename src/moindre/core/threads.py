@@ -1,0 +1,82 @@
+"""The one thread pool. BLAS is held to a single thread while it works."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREAD_NAME = "moindre-worker"
+
+
+@cache
+def _blas_libraries() -> Any:
+    import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Shared:
+    """The pool, and a count of those who hold the BLAS limit: it is process-wide, so the last one out restores it."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(WORKERS, thread_name_prefix=_THREAD_NAME)
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+
+_shared = _Shared()
+
+
+def _restart_in_child() -> None:
+    """A forked child inherits neither the pool's threads nor the fits that held the limit."""
+    global _shared
+    if _shared.holders:
+        _shared.limit.restore_original_limits()
+    _shared = _Shared()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_in_child)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    shared = _shared
+    with shared.lock:
+        if not shared.holders:
+            shared.limit = _blas_libraries().limit(limits=1)
+        shared.holders += 1
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.holders -= 1
+            if not shared.holders:
+                shared.limit.restore_original_limits()
+
+
+def map_reduce(
+    work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]
+) -> Result:
+    """Runs `work` on the pool, and merges its results in the order of `items`, so that timing never changes a sum."""
+    if len(items) == 1 or WORKERS == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+        return reduce(merge, map(work, items))
+    float_errors = np.geterr()
+
+    def work_as_caller(item: Item) -> Result:
+        with np.errstate(**float_errors):
+            return work(item)
+
+    with single_threaded_blas():
+        return reduce(merge, _shared.pool.map(work_as_caller, items))

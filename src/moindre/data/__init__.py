@@ -1,0 +1,1 @@
+"""Where rows live: columns, tables, files and the source that reduces them."""

@@ -1,0 +1,132 @@
+"""Turns a NumPy, pandas or Arrow array into a column, without a copy where it already holds numbers."""
+
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError
+from moindre.data.columns import Column, Factor, Level, label, logical, text
+
+_DAY = np.timedelta64(1, "D")
+
+
+def to_column(values: Any, name: str) -> Column:
+    if type(values) is np.ndarray and values.ndim == 1:
+        return _from_numpy(values, name)
+    if isinstance(values, Factor):
+        return values
+    library = type(values).__module__.partition(".")[0]
+    if library == "pyarrow":
+        return _from_arrow(values, name)
+    if library == "polars" and hasattr(values, "dtype"):
+        return _from_arrow(values.to_arrow(), name)
+    if library == "pandas" and values.ndim == 1:
+        return _from_pandas(getattr(values, "array", values), name)
+    if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
+        return _from_objects(np.array(values.tolist(), dtype=object), name)
+    # NumPy would turn the numbers of a list that also holds text into text, NaN included.
+    array = np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{name!r} must have one value per row; its shape is {array.shape}.")
+    return _from_numpy(array, name)
+
+
+def _from_numpy(values: Array, name: str) -> Column:
+    kind = values.dtype.kind
+    if kind in "fiu":
+        return values
+    if kind == "b":
+        return logical(values)
+    if kind in "Mm":
+        span = values - np.datetime64(0, "D") if kind == "M" else values
+        return span / _DAY  # type: ignore[no-any-return]
+    if kind in "OUST":
+        return _from_objects(values.astype(str if kind == "S" else values.dtype).astype(object, copy=False), name)
+    raise _unusable(name, values.dtype)
+
+
+def _from_objects(values: Array, name: str) -> Column:
+    import pandas as pd
+
+    found = pd.api.types.infer_dtype(values, skipna=True)
+    if found != "string":
+        absent = pd.isna(values)
+        if absent.all():
+            return np.full(len(values), np.nan)
+        found = pd.api.types.infer_dtype(values[~absent])
+        if found == "boolean":
+            return logical(np.where(absent, False, values).astype(bool), absent)
+        if found == "integer" and not absent.any() and np.abs(values).max() < 2**63:
+            return values.astype(np.int64)
+        if found in ("integer", "floating", "mixed-integer-float", "decimal"):
+            return np.where(absent, np.nan, values).astype(np.float64)
+        if found in ("date", "datetime", "datetime64"):
+            return _from_pandas(pd.to_datetime(values).array, name)
+        if found in ("timedelta", "timedelta64"):
+            return _from_pandas(pd.to_timedelta(values).array, name)
+    try:
+        codes, levels = pd.factorize(values)
+    except TypeError:
+        raise _unusable(name, "lists or other containers") from None
+    return text(codes, [label(_level(level)) for level in levels])
+
+
+def _from_pandas(array: Any, name: str) -> Column:
+    import pandas as pd
+
+    dtype = array.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = tuple(map(_level, dtype.categories.tolist()))
+        return Factor(array.codes, levels, "ordered" if dtype.ordered else "factor")
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _from_arrow(array.__arrow_array__(), name)  # type: ignore[attr-defined]
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        array = array.tz_localize(None)
+    elif isinstance(dtype, pd.PeriodDtype):
+        array = array.to_timestamp()
+    elif dtype.kind in "iuf" and array.isna().any():
+        return np.asarray(array.astype(np.float64))
+    return _from_numpy(np.asarray(array), name)
+
+
+def _from_arrow(array: Any, name: str) -> Column:
+    import pyarrow as pa
+
+    kind = array.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        encoded = _in_one_piece(array.dictionary_encode())
+        return text(_codes(encoded), encoded.dictionary.to_pylist())
+    if pa.types.is_dictionary(kind):
+        encoded = _in_one_piece(array)
+        levels = tuple(map(_level, encoded.dictionary.to_pylist()))
+        return Factor(_codes(encoded), levels, "ordered" if kind.ordered else "factor")
+    if pa.types.is_timestamp(kind) and kind.tz:
+        import pyarrow.compute as pc
+
+        array = pc.local_timestamp(array)
+    return _from_numpy(array.to_numpy(zero_copy_only=False), name)
+
+
+def _in_one_piece(array: Any) -> Any:
+    return array.combine_chunks() if hasattr(array, "chunks") else array
+
+
+def _codes(encoded: Any) -> Array:
+    indices = encoded.indices
+    return np.asarray(indices.cast("int32").fill_null(-1) if indices.null_count else indices).astype(np.intp)
+
+
+def _level(value: Any) -> Level:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, date | timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return value if type(value) in (str, float, int, bool) else str(value)
+
+
+def _unusable(name: str, kind: object) -> DataError:
+    return DataError(f"Column {name!r} holds {kind}; a model needs real numbers, text, booleans or dates.")

@@ -1,0 +1,96 @@
+"""Opens whatever a user passes as data."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from moindre.core.errors import DataError, counted
+from moindre.data.table import Table
+
+
+def open_table(data: Any) -> Table:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from moindre.data.files import read_arrow
+
+        return _from_arrow(read_arrow(data), os.path.basename(data))
+    if isinstance(data, Mapping) or (pandas and isinstance(data, pandas.Series) and _is_row(data)):
+        return _from_mapping(dict(data.items()))
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_mapping({name: data[name] for name in data.dtype.names})
+    if type(data).__module__.startswith("polars") and hasattr(data, "to_series"):
+        return Table(data.columns, data.height, data.to_series)
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        import pyarrow
+
+        return _from_arrow(pyarrow.table(data))
+    if pandas and isinstance(data, pandas.Series):
+        return _from_pandas(data.to_frame())
+    raise DataError(
+        "The data must be a pandas or Polars frame, an Arrow table, a dict of columns or a file's path, "
+        f"not {type(data).__name__}."
+    )
+
+
+def has_column_names(data: Any) -> bool:
+    """Whether `data` is a table, as opposed to a bare array or list."""
+    if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "columns"):
+        return True
+    return bool(getattr(getattr(data, "dtype", None), "names", None))
+
+
+def open_matrix(x: Any, names: Sequence[str] | None = None, prefix: str = "x") -> Table:
+    """A table from an array without names. Its columns are called `names`, or else x1, x2, ..."""
+    if hasattr(x, "tocsr"):
+        raise DataError("This model needs a dense x. Pass x.toarray().")
+    try:
+        matrix = np.asanyarray(x)
+    except ValueError:
+        raise DataError("The rows of x are not all of the same length.") from None
+    if matrix.ndim == 1:
+        matrix = matrix[:, None] if names is None or len(names) == 1 else matrix[None, :]
+    if matrix.ndim != 2:
+        raise DataError(f"x must have a row per case and a column per predictor; its shape is {matrix.shape}.")
+    if names is not None and matrix.shape[1] != len(names):
+        raise DataError(f"The model was fitted on {counted(len(names), 'column')}, but this x has {matrix.shape[1]}.")
+    columns = (np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix).T
+    index = x.index if hasattr(x, "iloc") else None
+    return Table(names or _numbered(prefix, matrix.shape[1]), len(matrix), columns.__getitem__, index)
+
+
+@lru_cache(maxsize=16)
+def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number}" for number in range(1, count + 1))
+
+
+def _is_row(series: Any) -> bool:
+    """Whether a Series is one row of a frame, and so indexed by column names."""
+    return all(isinstance(name, str) for name in series.index)
+
+
+def _from_pandas(frame: Any) -> Table:
+    # Building a Series for each column would take a third of a small fit; pandas' own loops use this accessor.
+    return Table([str(name) for name in frame.columns.tolist()], len(frame), frame._get_column_array, frame.index)
+
+
+def _from_arrow(table: Any, file: str = "") -> Table:
+    return Table(table.column_names, table.num_rows, table.column, file=file)
+
+
+def _from_mapping(data: dict[Any, Any]) -> Table:
+    """A single value stands for a whole column of it."""
+    columns = list(data.values())
+    is_single = [isinstance(column, str) or not hasattr(column, "__len__") for column in columns]
+    n_rows = next((len(column) for column, single in zip(columns, is_single) if not single), 1)
+    index = next((column.index for column in columns if hasattr(column, "iloc")), None)
+    return Table(
+        [str(name) for name in data], n_rows, lambda i: [columns[i]] * n_rows if is_single[i] else columns[i], index
+    )

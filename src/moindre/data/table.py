@@ -1,0 +1,156 @@
+"""Named columns in memory, converted when first used, and chunks of their rows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError, listing, suggestion
+from moindre.data.columns import Column, Factor, label
+from moindre.data.conversion import to_column
+
+
+class Table:
+    """`read(i)` gives the i-th of `names` in its library's own type. `index` labels the rows of a pandas frame."""
+
+    def __init__(
+        self, names: Sequence[str], n_rows: int, read: Callable[[int], Any] | None, index: Any = None, file: str = ""
+    ) -> None:
+        self.names = tuple(names)
+        self.n_rows = n_rows
+        self.index = index
+        self.file = file
+        self.columns: dict[str, Column] = {}
+        self._read = read
+        self._positions = dict(zip(self.names, range(len(self.names))))
+        self._panels: dict[tuple[str, ...], list[Array]] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions or name in self.columns
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_read": None, "_panels": {}}
+
+    def column(self, name: str) -> Column:
+        column = self.columns.get(name)
+        if column is None:
+            column = self.columns[name] = to_column(self._raw(name), name)
+            if len(column) != self.n_rows:
+                raise DataError(f"Column {name!r} has {len(column)} values, but the data have {self.n_rows} rows.")
+        return column
+
+    def _raw(self, name: str) -> Any:
+        if name not in self._positions or self._read is None:
+            hint = suggestion(name, self.names) or f" The columns are {listing(map(repr, self.names), 20)}."
+            raise DataError(f"There is no column {name!r} in the data.{hint}")
+        if len(self._positions) < len(self.names) and self.names.count(name) > 1:
+            raise DataError(f"{self.names.count(name)} columns are called {name!r}. Give each its own name.")
+        return self._read(self._positions[name])
+
+    def attach(self, name: str, values: Any, role: str) -> None:
+        """Adds values given beside the data, such as weights. The `.` of a formula does not stand for them."""
+        column = to_column(values, role)
+        if len(column) != self.n_rows:
+            raise DataError(f"{role} has {len(column)} values, but the data have {self.n_rows} rows.")
+        index = getattr(values, "index", None)
+        if hasattr(index, "equals") and self.index is not None:
+            _check_same_order(self.index, index, role)
+        self.columns[name] = column
+
+    def select(self, names: Iterable[str], copy: bool = False, rows: Array | None = None) -> "Table":
+        """A table of these columns alone, which no longer reads the user's object."""
+        columns = {name: self.column(name) for name in names}
+        if rows is None:
+            selected = Table(tuple(columns), self.n_rows, None, self.index, self.file)
+            selected.columns = {name: column.copy() for name, column in columns.items()} if copy else columns
+        else:
+            selected = Table(tuple(columns), len(rows), None, self.labels(rows))
+            selected.columns = {name: column[rows] for name, column in columns.items()}
+        return selected
+
+    def panels(self, names: tuple[str, ...]) -> list[Array]:
+        """These numeric columns as few (rows, k) views, so that a chunk is copied with few calls and in few strides."""
+        if names not in self._panels:
+            self._panels[names] = _join_neighbours([np.asarray(self.column(name)) for name in names])
+        return self._panels[names]
+
+    def labels(self, positions: Array) -> Any:
+        return positions if self.index is None else self.index[positions]
+
+    def row_name(self, position: int) -> str:
+        if self.file:
+            return f"row {position + 1} of {self.file}"
+        name = position if self.index is None else self.index[position]
+        return f"row {name!r}" if isinstance(name, str) else f"row {name}"
+
+    def text_cell(self, name: str, column: Factor, position: int) -> str:
+        cell = label(column.levels[column.codes[position]])
+        return f"Column {name!r} has the text {cell!r} in {self.row_name(position)}"
+
+    def whole(self) -> "Chunk":
+        return Chunk(self, slice(0, self.n_rows), self.n_rows)
+
+
+@dataclass(slots=True)
+class Chunk:
+    """Some rows of a table: a slice of them, or their positions."""
+
+    table: Table
+    rows: slice | Array
+    n_rows: int
+
+    def column(self, name: str) -> Column:
+        column = self.table.column(name)
+        return column if self.n_rows == self.table.n_rows else column[self.rows]
+
+    def copy_numbers(self, names: tuple[str, ...], out: Array) -> None:
+        """Writes these numeric columns to `out`, of shape (rows, len(names))."""
+        if self.n_rows == self.table.n_rows and self.n_rows * len(names) < 50_000:
+            out.T[:] = [self.table.column(name) for name in names]
+            return
+        at = 0
+        for panel in self.table.panels(names):
+            out[:, at : at + panel.shape[1]] = panel[self.rows]
+            at += panel.shape[1]
+
+    def position(self, row: Any) -> Any:
+        """Where one or several of the chunk's rows are in the table."""
+        return self.rows.start + row if isinstance(self.rows, slice) else self.rows[row]
+
+    def take(self, rows: Array) -> "Chunk":
+        """`rows` must be increasing."""
+        return Chunk(self.table, self.position(rows), len(rows))
+
+    def row_name(self, row: int) -> str:
+        return self.table.row_name(int(self.position(row)))
+
+
+def _check_same_order(index: Any, other: Any, role: str) -> None:
+    if not index.equals(other) and other.isin(index).all():
+        raise DataError(
+            f"{role} has the data's row labels in another order. Reorder it with .loc[data.index], "
+            "or pass .to_numpy() to pair the rows by position."
+        )
+
+
+def _join_neighbours(columns: list[Array]) -> list[Array]:
+    """Columns that are evenly spaced views of one array become one two-dimensional view again."""
+    addresses = [column.__array_interface__["data"][0] for column in columns]
+    panels, first = [], 0
+    while first < len(columns):
+        head, stop = columns[first], first + 1
+        gap = addresses[stop] - addresses[first] if stop < len(columns) else 0
+        while (
+            stop < len(columns)
+            and head.base is not None
+            and columns[stop].base is head.base
+            and (columns[stop].dtype, columns[stop].strides) == (head.dtype, head.strides)
+            and addresses[stop] - addresses[stop - 1] == gap
+        ):
+            stop += 1
+        panels.append(as_strided(head, (len(head), stop - first), (head.strides[0], gap), writeable=False))
+        first = stop
+    return panels

@@ -1,0 +1,1 @@
+"""From a formula and data to frozen model columns, and from those to blocks of numbers."""

@@ -1,0 +1,143 @@
+"""From a fitter's arguments to a frozen design and its source."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, listing
+from moindre.core.numerals import quote_name
+from moindre.data.columns import Factor, numbers
+from moindre.data.frames import has_column_names, open_matrix, open_table
+from moindre.data.source import Source, rows_per_chunk
+from moindre.data.table import Table
+from moindre.design.design import Design, assemble
+from moindre.design.layout import layout_of
+from moindre.design.variables import drop_unused_levels, learn_variable, plain_variable, vet_labels
+from moindre.formula.evaluation import not_numbers
+from moindre.formula.syntax import Name
+from moindre.formula.terms import Terms, expand
+
+WEIGHTS, OFFSET = "(weights)", "(offset)"
+
+
+class Inputs(NamedTuple):
+    """What a user gave a fitter: a formula and data, or x and y."""
+
+    formula_or_x: Any
+    data_or_y: Any
+    weights: Any = None
+    offset: Any = None
+
+
+class Learning(NamedTuple):
+    terms: Terms
+    design: Design
+    source: Source
+    notes: list[str]
+    unnamed_columns: tuple[str, ...] | None  # what the columns of a bare array stand for, if the fit was on x and y
+
+    def with_terms(self, terms: Terms) -> "Learning":
+        """Another model of the same variables and rows."""
+        design = self.design
+        has_offset = len(design.offsets) > len(terms.offsets)
+        return self._replace(
+            terms=terms, design=assemble(terms, design.variables, design.weights is not None, has_offset)
+        )
+
+
+def learn_design(inputs: Inputs, max_columns: int) -> Learning:
+    """Callers silence NumPy's floating-point warnings."""
+    terms, table, unnamed_columns = _open(inputs)
+    if not table.n_rows:
+        raise DataError("There are no rows to fit: the data are empty.")
+    rows = table.whole()
+    notes: list[str] = []
+    if terms.response_was_predictor:
+        notes.append(Doubt(f"The response {terms.labels[0]} also stood among the predictors, and was dropped there."))
+    variables = [learn_variable(node, label, rows) for node, label in zip(terms.variables, terms.labels)]
+    for given, key in ((inputs.weights, WEIGHTS), (inputs.offset, OFFSET)):
+        if given is not None:
+            name = attach_numbers(table, given, key)
+            variables.append(plain_variable(name, name))
+    for at in terms.offsets:
+        if len(variables[at].suffixes) > 1:
+            raise FormulaError(f"{variables[at].label} must be one column.")
+    if any(variable.levels for variable in variables):
+        for at in sorted({0}.union(*terms.terms)):
+            variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
+        variables = drop_unused_levels(variables, Source(table, rows_per_chunk(len(variables))))
+    design = assemble(terms, tuple(variables), inputs.weights is not None, inputs.offset is not None)
+    if design.width > max_columns:
+        widest = max(design.terms, key=lambda term: term.width)
+        culprit = f", {widest.width:,} of them for {widest.label}" if widest.width > 1 else ""
+        raise FormulaError(f"The model has {design.width:,} columns{culprit}; the limit is {max_columns:,}.")
+    columns = [column for variable in variables for column in variable.columns]
+    source = Source.of(table, columns, len(layout_of(design, table.n_rows).dense_at))
+    return Learning(terms, design, source, notes, unnamed_columns)
+
+
+def _open(inputs: Inputs) -> tuple[Terms, Table, tuple[str, ...] | None]:
+    x, y = inputs.formula_or_x, inputs.data_or_y
+    if isinstance(x, str):
+        table = open_table(y)
+        return expand(x, table.names if "." in x else ()), table, None
+    if isinstance(y, str):
+        raise OptionError("The formula comes first and the data second, as in lm('y ~ x', data).")
+    is_named = has_column_names(x) or (hasattr(x, "to_frame") and isinstance(x.name, str))
+    table = open_table(x.to_frame() if is_named and hasattr(x, "to_frame") else x) if is_named else open_matrix(x)
+    response = _attach_response(table, y)
+    # Columns that serve as weights or as the offset are not predictors as well.
+    beside = [given for given in (inputs.weights, inputs.offset) if isinstance(given, str)]
+    predictors = tuple(name for name in table.names if name not in beside) if beside else table.names
+    return expand(f"{response} ~ .", predictors), table, table.names
+
+
+def _attach_response(table: Table, y: Any) -> str:
+    """Adds y to the table under a name that x does not use, and gives the formula's left side."""
+
+    def attach(name: str, values: Any) -> str:
+        while name in table:
+            name += "_"
+        table.attach(name, values, "y")
+        return quote_name(name)
+
+    if has_column_names(y) or getattr(y, "ndim", 1) == 2:
+        columns = open_table(y) if has_column_names(y) else open_matrix(y, prefix="y")
+        raw = [y.iloc[:, at] if hasattr(y, "iloc") else columns.column(name) for at, name in enumerate(columns.names)]
+        names = [attach(name, values) for name, values in zip(columns.names, raw)]
+        return names[0] if len(names) == 1 else f"cbind({', '.join(names)})"
+    name = getattr(y, "name", None)
+    return attach(name if isinstance(name, str) and name else "y", y)
+
+
+def attach_numbers(table: Table, given: Any, key: str) -> str:
+    """Takes weights or an offset, as a column's name or as values, and gives the table's name for them."""
+    role, name = key.strip("()"), given if isinstance(given, str) else key
+    if not isinstance(given, str):
+        table.attach(key, np.full(table.n_rows, given) if np.isscalar(given) else given, role)
+    column = table.column(name)
+    if not isinstance(column, Factor):
+        return name
+    if column.kind != "logical":
+        raise not_numbers(role, Name(name), column, table.whole())
+    table.columns[key] = numbers(column)
+    return key
+
+
+def check_response(design: Design, family_name: str, takes_counts: bool) -> list[str]:
+    """The response is one column of numbers, two labels, or where `takes_counts` two columns. Gives notes."""
+    response = design.response
+    labels = [repr(suffix) for suffix in response.suffixes]
+    if not response.levels:
+        if len(labels) > 1 + takes_counts:
+            wanted = "cbind(successes, failures)" if takes_counts else "one column: fit each response on its own"
+            raise DataError(f"The response {response.label} has {len(labels)} columns, but must be {wanted}.")
+        return []
+    if len(labels) == 1:
+        raise DataError(f"The response {response.label} has a single class, {labels[0]}: there is nothing to explain.")
+    if len(labels) > 2:
+        raise DataError(
+            f"The response {response.label} has {len(labels):,} classes ({listing(labels)}), but a {family_name} model "
+            f"needs numbers or two classes. To model one against the rest, write ({response.label} == {labels[0]}) ~ ..."
+        )
+    return [f"The response {response.label} counts {labels[1]} as the success (1) and {labels[0]} as the failure (0)."]

@@ -1,0 +1,134 @@
+"""`scale()`, `poly()` and polynomial contrasts."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import FormulaError
+from moindre.data.columns import Column, missing, numbers
+from moindre.design.arguments import Argument, column, flag, known_numbers, number, whole
+
+MAX_DEGREE = 100
+_MAX_MONOMIALS = 10_000
+
+
+def root_mean_square(values: Array, count: float) -> float:
+    """sqrt(sum(values ** 2) / count), without overflow."""
+    largest = float(np.abs(values).max())
+    return largest and largest * math.sqrt(float(np.square(values / largest).sum()) / count)
+
+
+@dataclass(frozen=True)
+class Scale:
+    center: float
+    scale: float
+
+    def __call__(self, *columns: Column) -> Column:
+        return (numbers(columns[0]) - self.center) / self.scale
+
+
+def learn_scale(x: Argument, center: Argument = (True,), scale: Argument = (True,)) -> Scale:
+    values = known_numbers(x)
+    origin, unit = number(center, "center"), number(scale, "scale")
+    if isinstance(center[0], bool):
+        origin = origin and float(values[0] + (values - values[0]).mean())
+    if isinstance(scale[0], bool):
+        # A constant column stays constant, and is then reported as aliased.
+        unit = (unit and root_mean_square(values - origin, max(len(values) - 1, 1))) or 1.0
+    return Scale(origin, unit)
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """Orthonormal polynomials of t = (x - center) / spread: b[k+1] p[k+1] = (t - a[k]) p[k] - b[k] p[k-1]."""
+
+    center: float
+    spread: float
+    a: tuple[float, ...]
+    b: tuple[float, ...]
+
+    def powers(self, x: Array) -> Array:
+        """Shape (degree + 1, rows). The first row is ones, as products of several variables need."""
+        t = (x - self.center) / self.spread
+        basis = np.empty((len(self.b), len(x)))
+        basis[0] = 1 / self.b[0]
+        for k, a in enumerate(self.a):
+            basis[k + 1] = ((t - a) * basis[k] - (self.b[k] * basis[k - 1] if k else 0.0)) / self.b[k + 1]
+        basis[0] = 1.0
+        return basis
+
+
+def _learn_recurrence(values: Array, degree: int) -> Recurrence:
+    """Stieltjes' procedure (Gautschi, 2004, section 2.2.3)."""
+    if len(np.unique(values[:1000])) <= degree and (distinct := len(np.unique(values))) <= degree:
+        raise FormulaError(f"the degree must be less than the number of distinct values, which is {distinct}")
+    center = float(values.mean())
+    spread = float(np.abs(values - center).max())
+    t = (values - center) / spread
+    a, b = [], [math.sqrt(len(t))]
+    previous, current = np.zeros(len(t)), np.full(len(t), 1 / b[0])
+    for _ in range(degree):
+        following = t * current - b[-1] * previous
+        a.append(float(following @ current))
+        following -= a[-1] * current
+        b.append(math.sqrt(following @ following))
+        previous, current = current, following / b[-1]
+    return Recurrence(center, spread, tuple(a), tuple(b))
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    exponents: tuple[tuple[int, ...], ...]  # per model column, the degree in each variable
+    recurrences: tuple[Recurrence, ...]  # none for raw powers
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return tuple(".".join(map(str, exponents)) for exponents in self.exponents)
+
+    def __call__(self, *columns: Column) -> Column:
+        result = np.ones((len(self.exponents), 1))
+        for at, (x, degrees) in enumerate(zip(map(numbers, columns), zip(*self.exponents))):
+            if self.recurrences:
+                result = result * self.recurrences[at].powers(x)[list(degrees)]
+            else:
+                result = result * np.array([x**degree for degree in degrees])
+        return result
+
+
+def learn_poly(x: Argument, *more: Argument, degree: Argument = (1.0,), raw: Argument = (False,)) -> Polynomial:
+    if len(more) == 1 and isinstance(more[0], tuple):
+        degree, more = more[0], ()
+    if any(isinstance(each, tuple) for each in more):
+        raise FormulaError("name the degree and the options, as in poly(a, b, degree = 2, raw = TRUE)")
+    top, columns = whole(degree, "degree", 1, MAX_DEGREE), [column(each) for each in (x, *more)]
+    if math.comb(top + len(columns), top) > _MAX_MONOMIALS:
+        raise FormulaError(f"this makes more than the limit of {_MAX_MONOMIALS:,} columns")
+    picks = itertools.combinations_with_replacement(range(len(columns) + 1), top)
+    monomials = [tuple(pick.count(at) for at in range(len(columns))) for pick in picks]
+    exponents = tuple(sorted(filter(any, monomials), key=lambda monomial: monomial[::-1]))
+    if flag(raw, "raw"):
+        return Polynomial(exponents, ())
+    complete = ~np.logical_or.reduce([missing(each) for each in columns])
+    return Polynomial(exponents, tuple(_learn_recurrence(numbers(each)[complete], top) for each in columns))
+
+
+@lru_cache(maxsize=32)
+def polynomial_contrasts(n_levels: int) -> Array:
+    """R's `contr.poly`, of shape (levels - 1, levels). At full degree only repeated orthogonalisation is stable."""
+    scores = np.arange(n_levels) - (n_levels - 1) / 2
+    basis = np.full((n_levels, n_levels), n_levels**-0.5)
+    for degree in range(1, n_levels):
+        following = scores * basis[degree - 1]
+        for _ in range(2):
+            following -= (basis[:degree] @ following) @ basis[:degree]
+        basis[degree] = following / np.linalg.norm(following)
+    basis.flags.writeable = False
+    return basis[1:]
+
+
+def polynomial_contrast_names(n_levels: int) -> list[str]:
+    return [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, n_levels))][: n_levels - 1]

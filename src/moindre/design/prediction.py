@@ -1,0 +1,78 @@
+"""Builds a frozen design on new rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.blocks import Block
+from moindre.core.errors import DataError, OptionError
+from moindre.data.columns import Factor, label, numbers
+from moindre.data.frames import has_column_names, open_matrix, open_table
+from moindre.data.source import Source, rows_per_chunk
+from moindre.data.spelling import first_unreadable, read_number_or_date
+from moindre.data.table import Chunk, Table
+from moindre.design import screening
+from moindre.design.design import Design
+from moindre.design.layout import layout_of
+from moindre.design.learning import OFFSET, attach_numbers
+from moindre.design.standardisation import Standardisation
+
+
+def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, offset: Any = None) -> Table:
+    """Columns are matched by name. A bare array serves only a model that was fitted on x and y."""
+    if has_column_names(new) or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str))):
+        table = open_table(new)
+    elif unnamed_columns is None:
+        raise DataError(f"New data need named columns, as in a frame or a dict; this is a {type(new).__name__}.")
+    else:
+        table = open_matrix(new, unnamed_columns)
+    if (offset is None) == (OFFSET in design.predictor_columns):
+        raise OptionError(
+            "This model was fitted with an array as its offset, so predict needs offset= for the new rows."
+            if offset is None
+            else "offset= is only for a model that was fitted with an array as its offset."
+        )
+    if offset is not None:
+        table.columns[OFFSET] = table.column(attach_numbers(table, offset, OFFSET))
+    for variable in design.predictors:
+        for name in variable.numeric_columns:
+            if isinstance(column := table.column(name), Factor):
+                table.columns[name] = _as_numbers(table, name, column)
+    return table
+
+
+def _as_numbers(table: Table, name: str, column: Factor) -> Array:
+    if column.kind == "logical":
+        return numbers(column)
+    readings = np.array([read_number_or_date(label(level)) for level in column.levels])
+    if (row := first_unreadable(column, readings)) is not None:
+        raise DataError(f"{table.text_cell(name, column, row)}, but the model was fitted on numbers there.")
+    return column.lookup(readings)
+
+
+def map_new_rows(
+    design: Design, standardisation: Standardisation, table: Table, per_row: Callable[[Block], Array]
+) -> Array:
+    """Joins `per_row` over all the rows, with NaN where a predictor is missing. Callers silence NumPy's warnings."""
+    layout = layout_of(design, table.n_rows)
+    source = Source(table, rows_per_chunk(len(layout.dense_at)))
+    if not source.is_single_chunk:
+        # Convert the columns here, once, and not in each thread.
+        source.table = table.select(design.predictor_columns)
+
+    def of_chunk(chunk: Chunk) -> list[Array]:
+        block = layout.block(chunk)
+        standardisation.apply(block)
+        if math.isfinite(screening.fingerprint(block).sum()):
+            return [per_row(block)]
+        gaps = np.flatnonzero(~screening.finite_rows(block))
+        screening.explain_gaps(design.predictors, chunk.take(gaps))
+        result = per_row(block)
+        result[gaps] = np.nan
+        return [result]
+
+    results = source.reduce(of_chunk)
+    return results[0] if len(results) == 1 else np.concatenate(results)

@@ -1,0 +1,154 @@
+"""A design on its source: the complete rows, as standardised blocks. Every solver reads its data through `reduce`."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.blocks import Block
+from moindre.core.errors import FitError
+from moindre.core.families import Family
+from moindre.core.summaries import Extent, Gram, Summary
+from moindre.data.source import Source
+from moindre.data.table import Chunk
+from moindre.design import screening
+from moindre.design.census import Census, check_enough_rows, take_census
+from moindre.design.design import Design, ModelTerm
+from moindre.design.layout import layout_of
+from moindre.design.standardisation import Standardisation, centre, is_extreme, scale_for
+
+_CENTRING_ROWS = 256
+
+
+class Rows:
+    """The first `reduce` also takes the census, which checks the rows. Later ones refuse rows that have changed.
+
+    Data that make a single chunk are built once and kept. Callers silence NumPy's floating-point warnings.
+    """
+
+    def __init__(
+        self, design: Design, source: Source, family: Family, standardisation: Standardisation | None = None
+    ) -> None:
+        self.design, self.source, self.family = design, source, family
+        self.layout = layout_of(design, source.table.n_rows)
+        self._census: Census | None = None
+        self._fingerprints: dict[int, Array] = {}
+        self._only_block: Block | None = None
+        if source.is_single_chunk:
+            block, census = self._first_look(source.table.whole(), None)
+            self._record(census)
+            self.standardisation = standardisation or self._standardise(block)
+            self.standardisation.apply(block)
+            self._only_block = self.glimpse = block
+        else:
+            self.glimpse = self._screened(source.sample(_CENTRING_ROWS).table.whole(), None)[0]
+            self.standardisation = standardisation or self._standardise(self.glimpse)
+            self.standardisation.apply(self.glimpse)
+        self.glimpse.shared = True
+
+    @property
+    def census(self) -> Census:
+        if self._census is None:
+            self.reduce(lambda block: None)
+        assert self._census is not None
+        return self._census
+
+    def reduce(self, summarise: Callable[[Block], Summary]) -> Summary:
+        if self._only_block is not None:
+            return summarise(self._only_block)
+        if self._census is not None:
+            return self.source.reduce(lambda chunk: summarise(self._unchanged(chunk)))
+
+        def with_census(chunk: Chunk) -> tuple[Summary, Census]:
+            block, census = self._first_look(chunk, self.standardisation)
+            return summarise(block), census
+
+        summary, census = self.source.reduce(with_census)
+        self._record(census)
+        return summary
+
+    def collect(self, per_row: Callable[[Block], Array]) -> Array:
+        """Joins results that have an entry, or a row, for each row of a block."""
+        with np.errstate(all="ignore"):
+            return np.concatenate(self.reduce(lambda block: [per_row(block)]))
+
+    def matrix(self, gram: Gram) -> Array:
+        return gram.matrix(self.layout.dense_at, self.layout.sparse_at)
+
+    def labels(self) -> Any:
+        """The data's own labels for the rows used."""
+        table = self.source.table
+        complete = self.census.n_complete == table.n_rows
+        return table.labels(np.arange(table.n_rows) if complete else self.collect(lambda block: block.positions))
+
+    def narrowed(self, terms: Sequence[ModelTerm]) -> "Rows":
+        """The same rows, with only these terms."""
+        standardisation = self.standardisation.of_columns(self.design.columns_of(terms))
+        return Rows(self.design.narrowed(terms), self.source, self.family, standardisation)
+
+    def sample(self, n_rows: int) -> "Rows":
+        """Coefficients mean the same in the sample as here."""
+        return Rows(self.design, self.source.sample(n_rows), self.family, self.standardisation)
+
+    def _record(self, census: Census) -> None:
+        check_enough_rows(census, self.source.table.n_rows)
+        self._fingerprints = dict(census.fingerprints)
+        self._census = census
+
+    def _screened(self, chunk: Chunk, standardisation: Standardisation | None) -> tuple[Block, Array]:
+        """The chunk's finite rows, and their fingerprint."""
+        block = self.layout.block(chunk)
+        block.y, block.weights = self.layout.response(chunk), self.layout.weights(chunk)
+        if block.y.ndim == 2:
+            _counts_to_proportions(block)
+        block.dense[:, -1] = block.y
+        if self.layout.bystanders:
+            block.dense[self.layout.missing_elsewhere(chunk), -1] = np.nan
+        if standardisation is not None:
+            standardisation.apply(block)
+        sums = screening.fingerprint(block)
+        if not math.isfinite(sums.sum()) and not (finite := screening.finite_rows(block)).all():
+            block = screening.only_rows(block, finite)
+            sums = screening.fingerprint(block)
+        return block, sums
+
+    def _first_look(self, chunk: Chunk, standardisation: Standardisation | None) -> tuple[Block, Census]:
+        block, sums = self._screened(chunk, standardisation)
+        gaps: Counter[tuple[str, str]] | None = None
+        if block.complete is not None:
+            gaps = screening.explain_gaps(self.design.variables, chunk.take(np.flatnonzero(~block.complete)))
+        return block, take_census(block, gaps, sums, self.design, self.family, chunk.table)
+
+    def _unchanged(self, chunk: Chunk) -> Block:
+        block, sums = self._screened(chunk, self.standardisation)
+        if not screening.same_fingerprint(block, sums, self._fingerprints[block.start]):
+            raise FitError(
+                "The data have changed since this model was fitted, and this result needs its rows. "
+                "Fit it again, or fit a copy of data that you mean to change."
+            )
+        return block
+
+    def _standardise(self, glimpse: Block) -> Standardisation:
+        """Any value near a column's mean serves as its shift, so a few rows are enough to choose it."""
+        scale, columns = None, glimpse.dense[:, :-1]
+        if is_extreme(glimpse.extents().tolist()):
+            largest = self.source.reduce(lambda chunk: Extent(0.0, self._screened(chunk, None)[0].extents())).high
+            scale = scale_for(largest)
+            columns = columns * scale[glimpse.dense_at]
+        shift = np.zeros(self.design.width)
+        shift[glimpse.dense_at] = centre(columns, None if glimpse.weights is None else np.abs(glimpse.weights))
+        return Standardisation(shift * self.layout.centred, scale)
+
+
+def _counts_to_proportions(block: Block) -> None:
+    """cbind(successes, failures) is the proportion of successes, weighted by the number of trials."""
+    successes, failures = block.y
+    trials = successes + failures
+    # An impossible proportion makes the census refuse a row with a negative count.
+    proportions = np.where(trials == 0, 0.0, successes / trials)
+    block.y = np.where((successes < 0) | (failures < 0), -1.0, proportions)
+    block.trials = np.abs(successes) + np.abs(failures)
+    block.weights = block.trials if block.weights is None else block.weights * block.trials

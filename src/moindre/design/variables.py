@@ -1,0 +1,124 @@
+"""Learns a formula's variables from the data: which are factors, with what levels, and how wide the others are."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+
+from moindre.core.errors import DataError, FormulaError
+from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, recode
+from moindre.data.source import Source
+from moindre.data.spelling import read_date, read_number, stray_text_row
+from moindre.data.table import Chunk
+from moindre.design.freezing import freeze
+from moindre.formula.evaluation import evaluate
+from moindre.formula.syntax import Call, Constant, Learned, Name, Node, names_in, walk
+
+# Below this many rows, a level per row is a small table of groups, not an identifier.
+_FEWEST_IDENTIFIED_ROWS = 12
+_IDENTIFIER_SHARE = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    label: str
+    expression: Node
+    columns: tuple[str, ...]  # those of the data that it reads
+    numeric_columns: tuple[str, ...]  # those among them that held numbers
+    suffixes: tuple[str, ...] = ("",)  # one per column of numbers, or per level
+    levels: tuple[Level, ...] = ()
+    ordered: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """A column of numbers, used as it is."""
+        return isinstance(self.expression, Name) and not self.levels
+
+    def with_levels(self, levels: tuple[Level, ...]) -> "Variable":
+        return replace(self, levels=levels, suffixes=tuple(map(label, levels)))
+
+
+@lru_cache(maxsize=4096)
+def plain_variable(name: str, column: str) -> Variable:
+    return Variable(name, Name(column), (column,), (column,))
+
+
+def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
+    """`rows` are all the rows of the data."""
+    if isinstance(node, Name) and not isinstance(rows.column(node.text), Factor):
+        return plain_variable(name, node.text)
+    expression = node if isinstance(node, Name) else freeze(node, rows)
+    if isinstance(expression, Constant):
+        raise FormulaError(f"{name[:200]} uses no column of the data row by row, so it cannot be a term.")
+    columns = tuple(names_in(expression))
+    numeric = tuple(column for column in columns if not isinstance(rows.column(column), Factor))
+    variable = Variable(name, expression, columns, numeric)
+    value = evaluate(expression, Chunk(rows.table, slice(0, 1), 1))
+    if not isinstance(value, Factor):
+        return replace(variable, suffixes=_suffixes(expression, len(value)) if value.ndim == 2 else ("",))
+    if value.kind == "text" and not isinstance(expression, Name):
+        value = evaluate(expression, rows)
+        assert isinstance(value, Factor)
+    return replace(variable, ordered=value.kind == "ordered").with_levels(value.levels or LOGICAL_LEVELS)
+
+
+def _suffixes(expression: Node, width: int) -> tuple[str, ...]:
+    if width == 1:
+        return ("",)
+    named = (getattr(part.transform, "suffixes", ()) for part in walk(expression) if isinstance(part, Learned))
+    return next((names for names in named if len(names) == width), tuple(map(str, range(1, width + 1))))
+
+
+def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: bool) -> Variable:
+    """Catches a column of labels that was not meant as a factor. Writing `factor(x)` gets past these checks."""
+    name = variable.columns[0]
+    column = rows.column(name)
+    if not isinstance(variable.expression, Name) or not isinstance(column, Factor) or column.kind == "logical":
+        return variable
+    if column.kind == "text" and (row := stray_text_row(column)) is not None:
+        raise DataError(
+            f"{rows.table.text_cell(name, column, row)}, among numbers. Correct it, or mark it missing with "
+            f"as.numeric({variable.label}); if these are categories, write factor({variable.label})."
+        )
+    if len(column.levels) < _FEWEST_IDENTIFIED_ROWS * _IDENTIFIER_SHARE:
+        return variable
+    n_levels, n_rows = int(column.present().sum()), int((~missing(column)).sum())
+    labels = [label(level) for level in column.levels[:1000]]
+    is_identifier = n_rows >= _FEWEST_IDENTIFIED_ROWS and n_levels > _IDENTIFIER_SHARE * n_rows
+    if is_identifier and not np.isnan([read_date(each) for each in labels]).any():
+        notes.append(f"{variable.label} holds dates as text; they are taken as days since 1970.")
+        return Variable(variable.label, Call("as.Date", (Name(name),), ("",)), (name,), ())
+    if column.kind == "text" and not np.isnan([read_number(each) for each in labels]).any():
+        advice = f"write as.numeric({variable.label}) for the numbers, or factor({variable.label}) for categories"
+        if is_identifier or any("." in each for each in labels):
+            raise DataError(f"Column {name!r} holds numbers as text: {advice}.")
+        notes.append(f"{variable.label} holds numbers as text, and is taken as {n_levels} categories: {advice}.")
+    if is_identifier and not is_response:
+        raise DataError(
+            f"Column {name!r} has {n_levels:,} different labels in {n_rows:,} rows, such as {labels[0]!r}, so it looks "
+            f"like an identifier and would fit every row exactly. Exclude it, as in 'y ~ . - {variable.label}'."
+        )
+    return variable
+
+
+def drop_unused_levels(variables: list[Variable], source: Source) -> list[Variable]:
+    """Keeps the levels that occur in complete rows. It reads only until it has met them all."""
+    # R keeps both levels of a logical variable.
+    seen = {
+        at: np.zeros(len(variable.levels), dtype=bool)
+        for at, variable in enumerate(variables)
+        if variable.levels and variable.suffixes != ("FALSE", "TRUE")
+    }
+    for chunk in source.chunks():
+        if all(found.all() for found in seen.values()):
+            break
+        values = [evaluate(variable.expression, chunk) for variable in variables]
+        complete = ~np.logical_or.reduce([missing(value) for value in values])
+        for at, found in seen.items():
+            found[recode(values[at], variables[at].levels)[complete]] = True
+    kept = list(variables)
+    for at, found in seen.items():
+        if found.any() and not found.all():
+            kept[at] = variables[at].with_levels(tuple(compress(variables[at].levels, found)))
+    return kept

@@ -1,0 +1,1 @@
+"""R's formula language: parser, term algebra and expressions."""

@@ -1,0 +1,166 @@
+"""Tests between nested models: `anova` and `drop1`."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from moindre.core.arrays import Array
+from moindre.core.blocks import Block
+from moindre.core.errors import FitError, OptionError, check_choice
+from moindre.formula.terms import outermost
+from moindre.models.lm import LinearFit
+from moindre.models.parametric import ParametricFit, Submodel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def anova(*fits: ParametricFit, test: str | None = None) -> "pd.DataFrame":
+    """For one fit, each term after those before it. For several nested fits, each against the one before.
+
+    `test` is "F", the default where the dispersion is estimated, or "Chisq".
+    """
+    check_fits("anova", fits)
+    with np.errstate(all="ignore"):
+        if len(fits) > 1:
+            return _nested(fits, test)
+        return _sequential_lm(fits[0], test) if isinstance(fits[0], LinearFit) else _sequential_glm(fits[0], test)
+
+
+def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd.DataFrame":
+    """The effect of dropping each term that no interaction contains. `k` is the AIC's penalty per coefficient."""
+    check_fits("drop1", [fit])
+    terms = fit._rows.design.terms
+    droppable = set(outermost([term.variables for term in terms]))
+    dropped = [term for term in terms if term.variables in droppable]
+    with np.errstate(all="ignore"):
+        models = [_whole(fit)] + [fit._submodel([other for other in terms if other is not term]) for term in dropped]
+        deviance, rank = np.array(models).T
+        df, change, nobs = rank[0] - rank, np.maximum(deviance - deviance[0], 0.0), fit._glance["nobs"]
+        df[0] = change[0] = np.nan
+        is_gaussian = fit._rows.family.name == "gaussian"
+        scaled = nobs * np.log(deviance / deviance[0]) if is_gaussian else (deviance - deviance[0]) / fit._sigma**2
+        if _uses_f(fit, test):
+            # Here R divides by the mean deviance, where its anova divides by the dispersion.
+            df_residual = fit._glance["df_residual"]
+            tests = _tests(change / (deviance[0] / df_residual), df, df_residual)
+        else:
+            tests = _tests(scaled, df, None)
+        aic = selection_aic(fit, k) + scaled + k * (rank - rank[0])
+    columns = {"sum_sq": change, "rss": deviance} if isinstance(fit, LinearFit) else {"deviance": deviance}
+    return _frame({"df": df, **columns, "aic": aic, **tests}, ["<none>", *(term.label for term in dropped)])
+
+
+def check_fits(function: str, fits: Sequence[Any]) -> None:
+    if not fits or not all(isinstance(fit, ParametricFit) for fit in fits):
+        raise OptionError(f"{function} takes the results of lm or glm.")
+
+
+def linear_aic(model: Submodel, nobs: float, k: float) -> float:
+    """R's `extractAIC`, which differs from the AIC of `glance` by a constant."""
+    return (nobs * math.log(model.deviance / nobs) if model.deviance else -math.inf) + k * model.rank
+
+
+def selection_aic(fit: ParametricFit, k: float) -> float:
+    if isinstance(fit, LinearFit):
+        return linear_aic(_whole(fit), fit._glance["nobs"], k)
+    return fit._glance["aic"] + (k - 2) * _whole(fit).rank
+
+
+def _whole(fit: ParametricFit) -> Submodel:
+    return Submodel(fit._glance["deviance"], int(fit._glance["nobs"] - fit._glance["df_residual"]))
+
+
+def _uses_f(fit: ParametricFit, test: str | None) -> bool:
+    if test is None:
+        return fit._rows.family.estimates_dispersion
+    check_choice("test", test, ("F", "Chisq", "LRT") if fit._rows.family.estimates_dispersion else ("Chisq", "LRT"))
+    return test == "F"
+
+
+def _tests(scaled: Array, df: Array, df_residual: float | None) -> dict[str, Array]:
+    """From changes in the scaled deviance: F tests, or without `df_residual` chi-squared ones."""
+    scaled, df = np.where(np.abs(df) > 0, np.maximum(scaled * np.sign(df), 0.0), np.nan), np.abs(df)
+    if df_residual is None:
+        return {"statistic": scaled, "p_value": special.chdtrc(df, scaled)}
+    return {"statistic": scaled / df, "p_value": special.fdtrc(df, df_residual, scaled / df)}
+
+
+def _tests_within(fit: ParametricFit, change: Array, df: Array, test: str | None) -> dict[str, Array]:
+    return _tests(change / fit._sigma / fit._sigma, df, fit._glance["df_residual"] if _uses_f(fit, test) else None)
+
+
+def _sequential_lm(fit: LinearFit, test: str | None) -> "pd.DataFrame":
+    rows = [(term.label, *found) for term, found in zip(fit._rows.design.terms, fit._sequential()) if found[0]]
+    labels, *columns = zip(*rows, ("Residuals", fit._glance["df_residual"], fit._glance["deviance"]))
+    df, squares = map(np.array, columns)
+    tests = _tests_within(fit, np.append(squares[:-1], np.nan), df, test)
+    return _frame({"df": df, "sum_sq": squares, "mean_sq": squares / df, **tests}, list(labels))
+
+
+def _sequential_glm(fit: ParametricFit, test: str | None) -> "pd.DataFrame":
+    terms = fit._rows.design.terms
+    null = [Submodel(fit._glance["null_deviance"], int(fit._rows.design.intercept))] if terms else []
+    models = [*null, *(fit._submodel(terms[:count]) for count in range(1, len(terms))), _whole(fit)]
+    return _changes(fit, models, ["NULL", *(term.label for term in terms)], test)
+
+
+def _nested(fits: Sequence[ParametricFit], test: str | None) -> "pd.DataFrame":
+    for pair in pairwise(fits):
+        _check_nested(*sorted(pair, key=lambda fit: _whole(fit).rank))
+    largest = max(fits, key=lambda fit: _whole(fit).rank)
+    return _changes(largest, [_whole(fit) for fit in fits], [fit.formula for fit in fits], test)
+
+
+def _changes(largest: ParametricFit, models: list[Submodel], labels: list[str], test: str | None) -> "pd.DataFrame":
+    deviance, rank = np.array(models).T
+    df, change = np.diff(rank, prepend=np.nan), -np.diff(deviance, prepend=np.nan)
+    total, difference = ("rss", "sum_sq") if isinstance(largest, LinearFit) else ("resid_deviance", "deviance")
+    columns = {"df_residual": largest._glance["nobs"] - rank, total: deviance, "df": df, difference: change}
+    return _frame(columns | _tests_within(largest, change, df, test), labels)
+
+
+def _check_nested(small: ParametricFit, large: ParametricFit) -> None:
+    """R takes this on trust, and prints a meaningless test where it fails."""
+    names = f"{small.formula!r} and {large.formula!r}"
+    if small._rows.family != large._rows.family:
+        raise FitError(f"{names} have different families or links, so no test compares them.")
+    counts = [fit._rows.census.n_complete for fit in (small, large)]
+    if counts[0] != counts[1]:
+        raise FitError(f"{names} use different rows ({counts[0]:,} and {counts[1]:,}). Drop incomplete rows first.")
+    first, second = (fit._rows.collect(_response_and_weights) for fit in (small, large))
+    if not np.allclose(first, second, rtol=1e-12, atol=0):
+        raise FitError(f"{names} have different responses, weights or rows, so no test compares them.")
+    if _whole(small).rank < _whole(large).rank and not _can_reproduce(large, small.predict(type="link")):
+        raise FitError(f"{names} are not nested: the second cannot reproduce the first. Compare their AIC instead.")
+
+
+def _response_and_weights(block: Block) -> Array:
+    return np.column_stack([block.y, np.ones(len(block)) if block.weights is None else block.weights])
+
+
+def _can_reproduce(fit: ParametricFit, eta: Array) -> bool:
+    """Whether a linear predictor, less the fit's own, lies in the span of the fit's columns."""
+    rows, root = fit._rows, fit._fitted.solution.root
+    own = fit.predict(type="link")
+    gaps = np.zeros(rows.source.table.n_rows)
+    gaps[rows.collect(lambda block: block.positions)] = eta - own
+
+    def summarise(block: Block) -> tuple[Array, float, float]:
+        predictor = block.linear_predictor(fit._fitted.coef)
+        weights = np.square(rows.family.working(block.y, block.weights, predictor).root_weights)
+        gap = gaps[block.positions]
+        return block.cross(weights * gap), float(weights @ np.square(gap)), float(weights @ np.square(predictor))
+
+    cross, total, size = rows.reduce(summarise)
+    return bool(total - np.square(cross @ root).sum() <= 1e-3 * total + 1e-20 * size)
+
+
+def _frame(columns: dict[str, Array], labels: list[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns, index=labels)

@@ -1,0 +1,229 @@
+"""Generalised linear models by maximum likelihood."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import (
+    Doubt,
+    OptionError,
+    check_between,
+    check_choice,
+    check_count,
+    counted,
+    listing,
+    warn_of_doubts,
+)
+from moindre.core.families import Family, family_named
+from moindre.design.census import census_notes, check_response_varies
+from moindre.design.design import ModelTerm
+from moindre.design.learning import Inputs, Learning, check_response, learn_design
+from moindre.design.rows import Rows
+from moindre.models.collinearity import collinearity_notes, estimability_probe
+from moindre.models.influence import FittedRows
+from moindre.models.likelihood import Likelihood, likelihood, likelihood_notes
+from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, ParametricFit, Submodel
+from moindre.report.linear import glm_printout
+from moindre.solvers.profiling import profile_limit
+from moindre.solvers.reweighting import Outcome, reweight
+from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
+from moindre.solvers.separation import Separation, find_separation, has_running_rows, separating_terms
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Control(NamedTuple):
+    family: Family
+    maxit: int
+    epsilon: float
+
+
+def glm(
+    formula: Any,
+    data: Any,
+    family: str = "gaussian",
+    link: str | None = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    start: Any = None,
+    maxit: int = MAX_ITERATIONS,
+    epsilon: float = EPSILON,
+) -> "GeneralisedFit":
+    """Fits a generalised linear model, from `(formula, data)` or `(x, y)`.
+
+    `link` defaults to the family's, as in R. `weights` and `offset` are a column's name, or an array with an entry per
+    row. `start` has a value per coefficient. The fit ends once the deviance would fall by less than `epsilon` of itself.
+    """
+    check_count("maxit", maxit)
+    check_between("epsilon", epsilon, 0, 1)
+    control = _Control(family_named(family, link), maxit, epsilon)
+    with np.errstate(all="ignore"):
+        fit = GeneralisedFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS), control, start)
+    warn_of_doubts(fit.notes)
+    return fit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeneralisedFit(ParametricFit):
+    """The result of `glm`. Under separation there is no finite estimate to converge to, so `converged` is False."""
+
+    converged: bool
+    iterations: int
+    _control: _Control
+    _separation: Separation | None
+
+    @classmethod
+    def _of(cls, learning: Learning, control: _Control, start: Any = None, more_notes: Sequence[str] = ()) -> Self:
+        design, family = learning.design, control.family
+        notes = [*more_notes, *learning.notes, *check_response(design, family.name, family.base_name == "binomial")]
+        rows = Rows(design, learning.source, family)
+        if rows.glimpse.y.size == 0 or rows.source.is_single_chunk or np.ptp(rows.glimpse.y) == 0:
+            check_response_varies(rows.census, design, family)
+        scoring = Scoring(rows, control.epsilon)
+        outcome, separation = _maximise(scoring, _standardised(start, rows), control.maxit)
+        check_response_varies(rows.census, design, family)
+        step, first = outcome.step, scoring.first or outcome.step.solution
+        coef = step.proposal if outcome.converged and not (separation or family.is_bounded) else step.coef
+        found = likelihood(rows, coef, max(step.objective - step.decrement * (coef is step.proposal), 0.0))
+        glance = _glance(rows, found, first.rank)
+        notes += census_notes(rows.census, rows.source.table.n_rows) + collinearity_notes(rows, first)
+        notes += likelihood_notes(rows, found) + _convergence_notes(rows, outcome, separation, found)
+        if not glance["df_residual"] and family.estimates_dispersion and first.rank == design.width:
+            notes.append(NO_RESIDUAL_DF)
+        fitted = FittedRows(rows, coef, step.solution._replace(kept=first.kept))
+        return cls(
+            *(tuple(notes), learning, glance, fitted, math.sqrt(glance["scale"]), estimability_probe(rows, first)),
+            *(outcome.converged and not separation, outcome.iterations, control, separation),
+        )
+
+    @property
+    def family(self) -> str:
+        return self._control.family.name
+
+    @property
+    def link(self) -> str:
+        return self._control.family.link.name
+
+    def _refit(self, learning: Learning, notes: Sequence[str] = ()) -> Self:
+        return self._of(learning, self._control, None, notes)
+
+    def _submodel(self, terms: Sequence[ModelTerm]) -> Submodel:
+        scoring = Scoring(self._rows.narrowed(terms), self._control.epsilon)
+        outcome = scoring.fit(max_iterations=self._control.maxit)
+        if not outcome.converged:
+            names = listing(term.label for term in terms) or "no terms"
+            warn_of_doubts([Doubt(f"The model with {names} did not converge, so its deviance may be too high.")])
+        return Submodel(outcome.step.objective, (scoring.first or outcome.step.solution).rank)
+
+    @property
+    def _has_error(self) -> Array:
+        kept = self._fitted.solution.kept
+        return kept if self._separation is None else kept & ~self._separation.infinite
+
+    def _tests(self, errors: Array) -> tuple[Array, Array]:
+        return super()._tests(errors if self._separation is None else errors * np.nan)
+
+    def confint(self, level: float = 0.95, *, vcov: str | None = None, method: str | None = None) -> "pd.DataFrame":
+        """Profile-likelihood intervals, as in R. `method="wald"`, or a `vcov`, gives estimate +- a multiple of its error.
+
+        A profile takes a few passes over the rows for each end of each interval.
+        """
+        if method is not None:
+            check_choice("method", method, ("profile", "wald") if vcov is None else ("wald",))
+        if method == "wald" or vcov is not None:
+            return super().confint(level, vcov=vcov)
+        rows, limits = self._rows, np.full((self._rows.design.width, 2), np.nan)
+        rise = (self._sigma * self._quantile(level, df=math.inf)) ** 2
+        with np.errstate(all="ignore"):
+            scoring = Scoring(rows, self._control.epsilon, kept=self._fitted.solution.kept)
+            best, directions = scoring.step_at(self._fitted.coef), rows.standardisation.unshifted(np.eye(len(limits)))
+            for at in np.flatnonzero(self._has_error) if best and rise > 0 else ():
+                assert best is not None
+                limits[at] = [sign * profile_limit(scoring, best, sign * directions[at], rise) for sign in (-1, 1)]
+        if failed := [rows.design.names[at] for at in np.flatnonzero(self._has_error & np.isnan(limits).any(axis=1))]:
+            warn_of_doubts([Doubt(f"The profile likelihood gives no limit for {listing(failed)}. Try method='wald'.")])
+        return self._interval_frame(rows.standardisation.unscaled(limits))
+
+    def summary(self, vcov: str | None = None) -> str:
+        """R's printout. `vcov` may be "HC0" to "HC3", for errors that do not rely on the family's variance."""
+        call = f'glm({self._learning.design.arguments}, family = {self.family}(link = "{self.link}"))'
+        coefficients = self._coefficients(vcov)
+        return glm_printout(call, self.family, coefficients, self._glance, self.iterations, self._n_dropped, self.notes)
+
+
+def _standardised(start: Any, rows: Rows) -> Array | None:
+    if start is None:
+        return None
+    values = np.asarray(start)
+    if values.shape != (rows.design.width,) or values.dtype.kind not in "fiu":
+        raise OptionError(f"start must have a number for each coefficient: {listing(rows.design.names)}.")
+    return rows.standardisation.from_data_units(np.nan_to_num(values.astype(float)))
+
+
+def _maximise(scoring: Scoring, start: Array | None, maxit: int) -> tuple[Outcome[ScoringStep], Separation | None]:
+    rows, outcome = scoring.rows, scoring.fit(start, maxit)
+    if not has_running_rows(rows, outcome.step):
+        return outcome, None
+    # Separation is a fact about the data, so the search for it goes on even where the user's limits stopped the fit.
+    searcher = Scoring(rows, EPSILON, kept=(scoring.first or outcome.step.solution).kept)
+    step = searcher.step_at(outcome.step.coef) or outcome.step
+    search = reweight(searcher.step_at, step, MAX_ITERATIONS)
+    if has_running_rows(rows, search.step):
+        if separation := find_separation(rows, search.step, (scoring.first or step.solution).kept):
+            return search._replace(iterations=outcome.iterations + search.iterations - 1), separation
+        if outcome.converged:
+            # One far-out row is holding the steps back, which only looks like convergence.
+            more = Scoring(rows, EPSILON**2, kept=(scoring.first or step.solution).kept).fit(search.step.coef, maxit)
+            return Outcome(more.step, outcome.iterations + more.iterations, not has_running_rows(rows, more.step)), None
+    return outcome, None
+
+
+def _glance(rows: Rows, found: Likelihood, rank: int) -> dict[str, float]:
+    family, nobs = rows.family, rows.census.nobs
+    scale = 1.0
+    if family.estimates_dispersion:
+        scale = found.pearson / (nobs - rank) if nobs > rank else math.nan
+    n_parameters = rank + (not family.discrete)
+    return {
+        "deviance": found.deviance,
+        "null_deviance": found.null_deviance,
+        "deviance_explained": 1 - found.deviance / found.null_deviance if found.null_deviance else math.nan,
+        "scale": scale,
+        "log_lik": found.log_lik,
+        "aic": 2 * n_parameters - 2 * found.log_lik,
+        "bic": math.log(nobs) * n_parameters - 2 * found.log_lik,
+        "df_null": nobs - rows.design.intercept,
+        "df_residual": nobs - rank,
+        "nobs": nobs,
+    }
+
+
+def _convergence_notes(
+    rows: Rows, outcome: Outcome[ScoringStep], separation: Separation | None, found: Likelihood
+) -> list[str]:
+    if separation:
+        terms = separating_terms(rows, outcome.step.coef, separation)
+        is_complete = separation.n_perfect == rows.census.nobs
+        infinite = listing(rows.design.names[at] for at in np.flatnonzero(separation.infinite))
+        return [
+            Doubt(
+                f"{'Complete (perfect)' if is_complete else 'Quasi-complete'} separation: {listing(terms) or 'the model'} "
+                f"predict{'s' * (len(terms) < 2)} {counted(separation.n_perfect, 'row')} exactly, so there is no finite "
+                f"estimate for {infinite}, and Wald tests are withheld. Use a penalty (ridge or lasso), merge sparse "
+                "levels, or test terms with drop1()."
+            )
+        ]
+    if outcome.converged:
+        return []
+    advice = "Choose another link" if found.on_boundary else "Raise maxit, give start=, or choose another link"
+    return [
+        Doubt(
+            f"The fit did not converge in {counted(outcome.iterations, 'iteration')}; these are its best values. {advice}."
+        )
+    ]

@@ -1,0 +1,1 @@
+"""Printouts and plots, made from plain results."""

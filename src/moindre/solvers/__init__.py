@@ -1,0 +1,1 @@
+"""Numerical methods. They see blocks and summaries, never frames or formulas."""

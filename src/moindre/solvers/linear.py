@@ -1,0 +1,94 @@
+"""The linear model: one pass for the cross-products, and one for the residuals, which also refines the solution."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.blocks import Block
+from moindre.core.summaries import Gram
+from moindre.design.rows import Rows
+from moindre.design.standardisation import centre, is_extreme, scale_for
+from moindre.solvers.least_squares import MAX_LOSS, Solution, solve
+
+
+class LinearSolution(NamedTuple):
+    """Of the target, which is (y - offset - `origin`) * `scale`."""
+
+    solution: Solution
+    rss: float
+    log_weights: float = 0.0  # summed
+    residuals: Array = np.empty(0)  # weighted, in no order; NaN stands for the rows that do not count
+
+
+class LinearProblem:
+    """Keeps the cross-products, so that a model of fewer columns usually needs no pass over the rows."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.origin, self.scale = 0.0, 1.0
+        self._gram: Array | None = None
+        target, weights = self._target(rows.glimpse), rows.glimpse.weights
+        if len(target) and rows.design.intercept:
+            # Measured from one of its own values, a constant response becomes exactly zero.
+            anchor = target[0 if weights is None else weights.argmax()]
+            self.origin = float(anchor + centre(target - anchor, None if weights is None else np.abs(weights)))
+        if is_extreme([float(np.abs(target).max(initial=0.0))]):
+            self.scale = float(scale_for(np.abs(target).max()))
+
+    def _target(self, block: Block) -> Array:
+        target = block.y - (self.origin if block.offset is None else block.offset + self.origin)
+        return target if self.scale == 1.0 else target * self.scale
+
+    def _cross_products(self, extra: Array | None) -> Array:
+        if extra is None and self._gram is not None:
+            return self._gram
+
+        def summarise(block: Block) -> Gram:
+            if block.weights is None:
+                return block.gram(self._target(block), None, extra)
+            root = np.sqrt(block.weights)
+            return block.gram(root * self._target(block), root, extra)
+
+        gram = self.rows.matrix(self.rows.reduce(summarise))
+        if extra is None:
+            self._gram = gram
+        return gram
+
+    def fit(self) -> LinearSolution:
+        return self._refined(self._solve(None), keep_residuals=True)
+
+    def fit_columns(self, allowed: Array) -> LinearSolution:
+        solution = self._solve(allowed)
+        total = solution.gram[-1, -1]
+        rss = float(total - solution.effects @ solution.effects)
+        if solution.sweep is None and rss * MAX_LOSS > total + solution.squares @ np.square(solution.coef):
+            return LinearSolution(solution, rss)
+        return self._refined(solution, keep_residuals=False)
+
+    def _solve(self, allowed: Array | None) -> Solution:
+        rows = self.rows
+        return solve(self._cross_products, rows.standardisation.shift, lambda: rows.census.nobs, allowed)
+
+    def _refined(self, solution: Solution, keep_residuals: bool) -> LinearSolution:
+        """One step of iterative refinement (Bjorck, 1996, section 6.6.5)."""
+        # Each chunk fills its own part of one array: joining pieces afterwards would double the memory.
+        store = np.full(self.rows.source.table.n_rows if keep_residuals else 0, np.nan)
+
+        def summarise(block: Block) -> tuple[Array, float, float]:
+            residuals = weighted = self._target(block) - block.times(solution.coef)
+            score = block.cross(residuals if block.weights is None else residuals * block.weights)
+            if block.weights is not None:
+                weighted = (residuals * np.sqrt(block.weights))[block.weights > 0]
+            if keep_residuals:
+                store[block.start : block.start + len(weighted)] = weighted
+            log_weights = 0.0 if block.weights is None else float(np.log(block.weights[block.weights > 0]).sum())
+            return score, float(weighted @ weighted), log_weights
+
+        score, rss, log_weights = self.rows.reduce(summarise)
+        correction = score @ solution.root
+        refined = solution._replace(
+            coef=solution.coef + solution.root @ correction, effects=solution.effects + correction
+        )
+        rss = max(rss - float(correction @ correction), 0.0) if solution.rank < self.rows.census.nobs else 0.0
+        return LinearSolution(refined, rss, log_weights, store)
