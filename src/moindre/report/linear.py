@@ -28,13 +28,13 @@ class Coefficients(NamedTuple):
     errors_kind: str | None  # such as "HC3"
 
 
-def _coefficient_lines(table: Coefficients) -> list[str]:
+def _coefficient_lines(table: Coefficients, undefined: str) -> list[str]:
     if not table.names:
         return ["No Coefficients"]
     title = "Coefficients:" if table.errors_kind is None else f"Coefficients, with {table.errors_kind} standard errors:"
     if table.n_aliased:
         title += f" ({table.n_aliased} not defined because of singularities)"
-    return [title, *coefficient_table(*table[:6])]
+    return [title, *coefficient_table(*table[:6], undefined)]
 
 
 def _dropped_lines(n_dropped: int) -> list[str]:
@@ -57,7 +57,7 @@ def lm_printout(
         "Weighted Residuals:" if weighted else "Residuals:",
         *(quantile_table(quantiles) if df else exact),
         "",
-        *_coefficient_lines(coefficients),
+        *_coefficient_lines(coefficients, "NaN"),
         "",
         f"Residual standard error: {significant(glance['sigma'])} on {df} degrees of freedom",
         *_dropped_lines(n_dropped),
@@ -65,7 +65,7 @@ def lm_printout(
     if glance["df"]:
         r_squared, adjusted, f = (_short(glance[name]) for name in ("r_squared", "adj_r_squared", "statistic"))
         p = format_p_values([glance["p_value"]], DIGITS)[0]
-        lines.append(f"Multiple R-squared: {r_squared:>7},\tAdjusted R-squared: {adjusted:>7}")
+        lines.append(f"Multiple R-squared:  {r_squared:>5},\tAdjusted R-squared:  {adjusted:>5}")
         lines.append(f"F-statistic: {f:>5} on {glance['df']:.0f} and {df} DF,  p-value: {p}")
     return with_notes(lines, notes)
 
@@ -88,7 +88,7 @@ def glm_printout(
     row = f"%17s: %{max(map(len, deviances))}s  on %{max(map(len, dfs))}s  degrees of freedom"
     lines = [
         *("Call:", printable(call), ""),
-        *_coefficient_lines(coefficients),
+        *_coefficient_lines(coefficients, "NaN" if math.isnan(glance["scale"]) else "NA"),
         "",
         f"(Dispersion parameter for {family} family taken to be {format_together([glance['scale']])[0]})",
         "",

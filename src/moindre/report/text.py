@@ -69,16 +69,24 @@ def coefficient_table(
     statistics: list[float],
     p: list[float],
     test: str,
+    undefined: str = "NA",
 ) -> list[str]:
-    """Estimates and errors share their decimals: enough for four digits of the smallest."""
+    """Estimates and errors share their decimals: enough for four digits of the smallest.
+
+    An aliased row is all NA, and `undefined` stands for any other figure that is not a number.
+    """
     both = estimates + errors
     smallest = min([abs(value) for value in both if 0 < abs(value) < math.inf], default=1.0)
     decimals = max(DIGITS - 1 - math.floor(math.log10(smallest)), 1)
     cells = format_together([round(value, decimals) for value in both], DIGITS)
     tests = format_together([round(value, DIGITS - 1) for value in statistics], DIGITS)
-    if "NaN" in tests:
-        cells, tests = (["NA" if cell == "NaN" else cell for cell in column] for column in (cells, tests))
     labels, p_cells = list(map(printable, names)), format_p_values(p, DIGITS - 1)
+    if "NaN" in tests:
+        blanks = ["NA" if math.isnan(value) else undefined for value in estimates] * 2
+        cells, tests, p_cells = (
+            [blank if cell in ("NaN", "NA") else cell for cell, blank in zip(column, blanks)]
+            for column in (cells, tests, p_cells)
+        )
     width = max(map(len, cells))
     row = (
         f"%-{max(map(len, labels))}s %{max(width, 8)}s %{max(width, 10)}s "
