@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,15 @@ from scipy import special
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import FitError, OptionError, check_choice
+from moindre.core.errors import FitError, OptionError, check_between, check_choice
 from moindre.formula.terms import outermost
 from moindre.models.lm import LinearFit
 from moindre.models.parametric import ParametricFit, Submodel
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PROJECTIONS = 4
 
 
 def anova(*fits: ParametricFit, test: str | None = None) -> "pd.DataFrame":
@@ -34,6 +37,7 @@ def anova(*fits: ParametricFit, test: str | None = None) -> "pd.DataFrame":
 def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd.DataFrame":
     """The effect of dropping each term that no interaction contains. `k` is the AIC's penalty per coefficient."""
     check_fits("drop1", [fit])
+    check_penalty(k)
     terms = fit._rows.design.terms
     droppable = set(outermost([term.variables for term in terms]))
     dropped = [term for term in terms if term.variables in droppable]
@@ -50,6 +54,7 @@ def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd
             tests = _tests(change / (deviance[0] / df_residual), df, df_residual)
         else:
             tests = _tests(scaled, df, None)
+            tests["statistic"][df == 0] = 0.0
         aic = selection_aic(fit, k) + scaled + k * (rank - rank[0])
     columns = {"sum_sq": change, "rss": deviance} if isinstance(fit, LinearFit) else {"deviance": deviance}
     return _frame({"df": df, **columns, "aic": aic, **tests}, ["<none>", *(term.label for term in dropped)])
@@ -58,6 +63,11 @@ def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd
 def check_fits(function: str, fits: Sequence[Any]) -> None:
     if not fits or not all(isinstance(fit, ParametricFit) for fit in fits):
         raise OptionError(f"{function} takes the results of lm or glm.")
+
+
+def check_penalty(k: float) -> None:
+    if k != 0:
+        check_between("k", k, 0, math.inf)
 
 
 def linear_aic(model: Submodel, nobs: float, k: float) -> float:
@@ -144,20 +154,26 @@ def _response_and_weights(block: Block) -> Array:
 
 
 def _can_reproduce(fit: ParametricFit, eta: Array) -> bool:
-    """Whether a linear predictor, less the fit's own, lies in the span of the fit's columns."""
-    rows, root = fit._rows, fit._fitted.solution.root
-    own = fit.predict(type="link")
-    gaps = np.zeros(rows.source.table.n_rows)
-    gaps[rows.collect(lambda block: block.positions)] = eta - own
+    """Whether some coefficients of this fit give the linear predictor `eta`."""
+    rows, root, own = fit._rows, fit._fitted.solution.root, fit._fitted.coef
+    target = np.zeros(rows.source.table.n_rows)
+    target[rows.collect(lambda block: block.positions)] = eta
 
-    def summarise(block: Block) -> tuple[Array, float, float]:
-        predictor = block.linear_predictor(fit._fitted.coef)
-        weights = np.square(rows.family.working(block.y, block.weights, predictor).root_weights)
-        gap = gaps[block.positions]
-        return block.cross(weights * gap), float(weights @ np.square(gap)), float(weights @ np.square(predictor))
+    def summarise(coef: Array, block: Block) -> tuple[Array, float, float]:
+        weights = np.square(rows.family.working(block.y, block.weights, block.linear_predictor(own)).root_weights)
+        wanted = target[block.positions]
+        gap = wanted - block.linear_predictor(coef)
+        return block.cross(weights * gap), float(weights @ np.square(gap)), float(weights @ np.square(wanted))
 
-    cross, total, size = rows.reduce(summarise)
-    return bool(total - np.square(cross @ root).sum() <= 1e-3 * total + 1e-20 * size)
+    cross, distance, size = rows.reduce(partial(summarise, own))
+    coef = own
+    # A glm's `root` is for the weights of its last iteration but one, so one projection may leave a little.
+    for _ in range(_PROJECTIONS):
+        coef = coef + root @ (cross @ root)
+        cross, left, _size = rows.reduce(partial(summarise, coef))
+        if left <= 1e-8 * distance + 1e-20 * size:
+            return True
+    return False
 
 
 def _frame(columns: dict[str, Array], labels: list[str]) -> "pd.DataFrame":

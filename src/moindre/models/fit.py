@@ -41,7 +41,7 @@ class Fit:
 
 
 def class_labels(codes: Array, levels: tuple[Level, ...]) -> Array:
-    """The original labels for positions among `levels`. A position of NaN gives NaN among numbers, and otherwise None."""
+    """The original labels for positions among `levels`. NaN gives NaN among numbers, and otherwise None."""
     if not levels:
         raise OptionError("type='class' needs a response of classes.")
     absent = np.isnan(codes)

@@ -15,7 +15,7 @@ from moindre.solvers.least_squares import Solution
 
 RESIDUAL_TYPES = ("deviance", "pearson", "working", "response")
 # The power of 1 / (1 - leverage) that multiplies each residual (MacKinnon and White, 1985).
-_LEVERAGE_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
+ROBUST_TYPES = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
 _FULL_LEVERAGE = 1 - 1e-11
 
 
@@ -50,7 +50,7 @@ class FittedRows:
         family = self.rows.family
         if kind in ("response", "working"):
             mu, slope = family.link.mean_and_slope(eta)
-            return block.y - mu if kind == "response" else (block.y - mu) / slope  # type: ignore[no-any-return]
+            return block.y - mu if kind == "response" else (block.y - mu) / slope
         unit, _, pearson = family.working(block.y, block.weights, eta)
         return pearson if kind == "pearson" or family == GAUSSIAN else np.copysign(np.sqrt(np.abs(unit)), pearson)
 
@@ -77,8 +77,7 @@ class FittedRows:
 
     def robust_root(self, kind: str, unit: float) -> Array:
         """A matrix R for which R R' is the sandwich covariance, divided by `unit` squared."""
-        check_choice("The covariance type", kind, _LEVERAGE_POWERS)
-        rows, root, power = self.rows, self.solution.root, _LEVERAGE_POWERS[kind]
+        rows, root, power = self.rows, self.solution.root, ROBUST_TYPES[kind]
         # With weak columns, only products taken in the orthonormal basis keep their digits.
         extra = None if self.solution.sweep is None else root
 

@@ -21,7 +21,7 @@ from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
 from moindre.models.collinearity import variance_inflation
 from moindre.models.fit import Fit, class_labels
-from moindre.models.influence import FittedRows
+from moindre.models.influence import ROBUST_TYPES, FittedRows
 from moindre.report.linear import Coefficients
 
 if TYPE_CHECKING:
@@ -91,6 +91,8 @@ class ParametricFit(Fit):
 
     def _root(self, vcov: str | None) -> Array:
         """R, before the scaling of columns, for which the covariance is sigma^2 R R'. Rows with no estimate are NaN."""
+        if vcov is not None:
+            check_choice("The covariance type", vcov, ROBUST_TYPES)
         fitted = self._fitted
         is_robust = vcov is not None and self._sigma > 0 and self._glance["df_residual"] > 0
         root = fitted.robust_root(vcov or "", self._sigma) if is_robust else fitted.solution.root
@@ -155,7 +157,9 @@ class ParametricFit(Fit):
 
     def confint(self, level: float = 0.95, *, vcov: str | None = None) -> "pd.DataFrame":
         """Confidence intervals for the coefficients, in the columns `lwr` and `upr`."""
-        margins = self._quantile(level) * self._errors(vcov)
+        # R's Wald intervals for a glm use the normal quantile, even where its tests use t.
+        is_linear = "sigma" in self._glance
+        margins = self._quantile(level, None if is_linear else math.inf) * self._errors(vcov)
         return self._interval_frame(self._estimates[:, None] + margins[:, None] * [-1, 1])
 
     def vif(self) -> "pd.Series[float]":

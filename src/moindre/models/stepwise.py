@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from moindre.core.errors import FitError, OptionError, check_between, check_choice, listing, warn_of_doubts
+from moindre.core.errors import FitError, OptionError, check_choice, listing, warn_of_doubts
 from moindre.design.learning import Learning
 from moindre.formula.terms import Term, outermost
-from moindre.models.anova import check_fits, linear_aic, selection_aic
+from moindre.models.anova import check_fits, check_penalty, linear_aic, selection_aic
 from moindre.models.lm import LinearFit
 from moindre.models.parametric import ParametricFit
 
 AnyFit = TypeVar("AnyFit", bound=ParametricFit)
+_TIE = 1e-7
 
 
 class _Candidate(NamedTuple):
@@ -21,6 +23,8 @@ class _Candidate(NamedTuple):
     rank: int
     terms: tuple[Term, ...]
     move: str
+    deviance: float
+    dispersion: float  # NaN where ranking the moves does not need it
 
 
 def step(
@@ -35,8 +39,10 @@ def step(
     largest = fit if scope is None else scope
     check_fits("step", [fit, largest])
     direction = direction or ("backward" if scope is None else "both")
-    check_choice("direction", direction, ("backward", "both") if scope is None else ("backward", "both", "forward"))
-    check_between("k", k, 0, math.inf)
+    check_choice("direction", direction, ("backward", "forward", "both"))
+    if direction == "forward" and scope is None:
+        raise OptionError("Forward selection needs a scope: the fit of the largest model to consider.")
+    check_penalty(k)
     if not math.isfinite(selection_aic(fit, k)):
         raise FitError("This model has no finite AIC (it is exact, or of a quasi family). Test terms with drop1().")
     start = _terms_within(fit, largest)
@@ -46,11 +52,13 @@ def step(
     with np.errstate(all="ignore"):
         current, path = _scored(largest, start, "", k), []
         while following := _best_move(largest, current, direction, {labels[label] for label in keep}, k):
-            current = following
+            before, current = current, following
             path.append(f"{current.move} ({current.aic:.2f})")
+            if current.aic >= before.aic + _TIE:
+                break  # The move promised more than it gave. R keeps it, and stops.
         moves = listing(path, 50) if path else "no change"
         note = f"Stepwise selection by AIC: {moves}. The tests take no account of the selection."
-        chosen = largest._refit(_learning(largest, current.terms), [note])
+        chosen = largest._refit(_in_order_of_entry(_learning(largest, current.terms)), [note])
     warn_of_doubts(chosen.notes)
     return chosen
 
@@ -80,14 +88,33 @@ def _learning(largest: ParametricFit, terms: Sequence[Term]) -> Learning:
     return largest._learning.with_terms(largest._learning.terms.with_terms(terms))
 
 
+def _in_order_of_entry(learning: Learning) -> Learning:
+    """Renumbers the variables as the chosen formula lists them, which decides how R spells an interaction."""
+    terms, variables = learning.terms, learning.design.variables
+    order = list(dict.fromkeys([0, *(at for term in terms.terms for at in term), *range(len(terms.variables))]))
+    moved = {old: new for new, old in enumerate(order)}
+    renumbered = replace(
+        terms,
+        variables=tuple(terms.variables[at] for at in order),
+        labels=tuple(terms.labels[at] for at in order),
+        offsets=tuple(moved[at] for at in terms.offsets),
+    ).with_terms(tuple(sorted(moved[at] for at in term)) for term in terms.terms)
+    design = replace(learning.design, variables=(*(variables[at] for at in order), *variables[len(order) :]))
+    return learning._replace(design=design).with_terms(renumbered)
+
+
 def _scored(largest: ParametricFit, terms: tuple[Term, ...], move: str, k: float) -> _Candidate:
     learning = _learning(largest, terms)
     coded_alike = {term.parts: term for term in largest._rows.design.terms}
     if isinstance(largest, LinearFit) and all(term.parts in coded_alike for term in learning.design.terms):
         model = largest._submodel([coded_alike[term.parts] for term in learning.design.terms])
-        return _Candidate(linear_aic(model, largest._glance["nobs"], k), model.rank, terms, move)
+        return _Candidate(
+            linear_aic(model, largest._glance["nobs"], k), model.rank, terms, move, model.deviance, math.nan
+        )
     fit = largest._refit(learning)
-    return _Candidate(selection_aic(fit, k), int(fit._fitted.solution.kept.sum()), terms, move)
+    family, rank = fit._rows.family, int(fit._fitted.solution.kept.sum())
+    dispersion = fit._sigma**2 if family.estimates_dispersion and family.name != "gaussian" else math.nan
+    return _Candidate(selection_aic(fit, k), rank, terms, move, fit._glance["deviance"], dispersion)
 
 
 def _moves(
@@ -112,5 +139,13 @@ def _best_move(
     candidates = [_scored(largest, *move, k) for move in _moves(largest, current.terms, direction, keep)]
     if aliased := [each for each in candidates if each.rank == current.rank and len(each.terms) < len(current.terms)]:
         return aliased[-1]
-    better = [each for each in candidates if each.rank != current.rank and -math.inf < each.aic < current.aic - 1e-7]
-    return min(better, key=lambda each: each.aic, default=None)
+
+    def promised_aic(each: _Candidate) -> float:
+        """As in `drop1`, and in R, a gamma or inverse Gaussian move is judged at the current model's dispersion."""
+        if math.isnan(current.dispersion):
+            return each.aic
+        return current.aic + (each.deviance - current.deviance) / current.dispersion + k * (each.rank - current.rank)
+
+    usable = [each for each in candidates if each.rank != current.rank and math.isfinite(each.aic)]
+    best = min(usable, key=promised_aic, default=None)
+    return best if best and promised_aic(best) < current.aic - _TIE else None
