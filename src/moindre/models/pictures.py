@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from moindre.core.arrays import Array
+from moindre.core.blocks import Block
 from moindre.core.errors import FitError, check_choice
 from moindre.core.families import GAUSSIAN
+from moindre.core.numerals import quote_name
 from moindre.data.columns import Column, Factor, as_factor, label, missing, numbers
 from moindre.design.design import Design
 from moindre.design.learning import OFFSET
@@ -39,7 +41,8 @@ def fit_plot(fit: "ParametricFit", name: str | None, interval: str, level: float
         raise FitError("This model has no predictor to plot along.")
     name = choices[0] if name is None else name
     check_choice("column", name, choices)
-    positions, y = rows.collect(lambda block: np.column_stack([block.positions, block.y])).T
+    check_choice("interval", interval, ("confidence", "prediction"))
+    positions, y = rows.collect(_counted_rows).T
     used = {column: rows.source.table.column(column)[positions.astype(np.intp)] for column in design.predictor_columns}
     along = as_factor(used[name]) if _is_category(design, name, used[name]) else numbers(used[name])
     grid, ticks, x = _grid(along)
@@ -47,9 +50,25 @@ def fit_plot(fit: "ParametricFit", name: str | None, interval: str, level: float
     new = {column: value[np.zeros(len(grid), np.intp)] for column, value in typical.items()} | {name: grid}
     band = fit.predict(new, interval=interval, level=level, offset=new.get(OFFSET)).to_numpy()
     held = ", ".join(f"{column} = {_spell(value)}" for column, value in typical.items() if column != name)
-    caption = f"Fit and {100 * level:g}% {interval} band" + (f"\nat {held}" if held else "")
     shown, across = thinned(len(y)), np.arange(len(ticks)) if isinstance(grid, Factor) else grid
-    return curve_plot((x[shown], y[shown]), across, band, ticks, (name, design.response.label), caption)
+    caption = f"Fit and {100 * level:g}% {interval} {'intervals' if ticks else 'band'}"
+    caption += f" ({len(shown):,} of {len(y):,} rows drawn)" * (len(shown) < len(y)) + f"\nat {held}" * bool(held)
+    return curve_plot((x[shown], y[shown]), across, band, ticks, (name, _response_name(design)), caption)
+
+
+def _counted_rows(block: Block) -> Array:
+    """The positions and responses of the rows that have weight."""
+    both = np.column_stack([block.positions, block.y])
+    return both if block.weights is None else both[block.weights > 0]
+
+
+def _response_name(design: Design) -> str:
+    response = design.response
+    is_column = [quote_name(column) for column in response.columns] == [response.label]
+    name = response.columns[0] if is_column else response.label
+    if response.levels:
+        return f"P({name} = {label(response.levels[-1])})"
+    return f"Proportion, from {name}" if len(response.suffixes) > 1 else name
 
 
 def _is_category(design: Design, name: str, column: Column) -> bool:
