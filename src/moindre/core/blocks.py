@@ -80,10 +80,7 @@ class Block:
 
         Call this last: unless the block is shared, it is weighted in place, while it is still in cache.
         """
-        if extra is not None:
-            columns = np.concatenate([self.dense.T, self.times(extra).T]).T
-        else:
-            columns = self.dense
+        columns = self.dense if extra is None else np.concatenate([self.dense.T, self.times(extra).T]).T
         out = None if self.shared and extra is None else columns
         if root_weights is not None:
             columns = np.multiply(columns, root_weights[:, None], out=out)

@@ -219,7 +219,7 @@ class InverseGaussian(Family):
         return y > 0
 
     def deviation(self, mu: Array) -> Array:
-        return mu * np.sqrt(mu)  # type: ignore[no-any-return]
+        return mu * np.sqrt(mu)
 
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return np.square((y - mu) / mu) / y  # type: ignore[no-any-return]

@@ -43,7 +43,7 @@ def _from_numpy(values: Array, name: str) -> Column:
         return logical(values)
     if kind in "Mm":
         span = values - np.datetime64(0, "D") if kind == "M" else values
-        return span / _DAY  # type: ignore[no-any-return]
+        return span / _DAY
     if kind in "OUST":
         return _from_objects(values.astype(str if kind == "S" else values.dtype).astype(object, copy=False), name)
     raise _unusable(name, values.dtype)
@@ -83,7 +83,7 @@ def _from_pandas(array: Any, name: str) -> Column:
         levels = tuple(map(_level, dtype.categories.tolist()))
         return Factor(array.codes, levels, "ordered" if dtype.ordered else "factor")
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        return _from_arrow(array.__arrow_array__(), name)  # type: ignore[attr-defined]
+        return _from_arrow(array.__arrow_array__(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
         array = array.tz_localize(None)
     elif isinstance(dtype, pd.PeriodDtype):

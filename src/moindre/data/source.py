@@ -51,7 +51,8 @@ class Source:
         chunks = list(self.chunks())
         size = min(max(len(chunks) // (8 * WORKERS), 1), _MOST_CHUNKS_PER_TASK)
         tasks = [chunks[at : at + size] for at in range(0, len(chunks), size)]
-        return map_reduce(lambda task: reduce(merge, map(summarise, task)), tasks, merge)
+        summary: Summary = map_reduce(lambda task: reduce(merge, map(summarise, task)), tasks, merge)
+        return summary
 
     def sample(self, n_rows: int) -> "Source":
         """About `n_rows` rows, in short runs spread over the whole source, which may be sorted."""

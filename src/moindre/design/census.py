@@ -60,7 +60,7 @@ def take_census(
 
 
 def _causes(census: Census, kind: str) -> str:
-    gaps = (census.gaps or Counter()).most_common()
+    gaps = sorted((census.gaps or Counter()).items(), key=lambda gap: (-gap[1], gap[0]))
     return listing(f"{name} ({count:,})" for (cause, name), count in gaps if cause == kind)
 
 

@@ -138,6 +138,6 @@ def check_response(design: Design, family_name: str, takes_counts: bool) -> list
     if len(labels) > 2:
         raise DataError(
             f"The response {response.label} has {len(labels):,} classes ({listing(labels)}), but a {family_name} model "
-            f"needs numbers or two classes. To model one against the rest, write ({response.label} == {labels[0]}) ~ ..."
+            f"needs numbers or two classes. For one against the rest, write ({response.label} == {labels[0]}) ~ ..."
         )
     return [f"The response {response.label} counts {labels[1]} as the success (1) and {labels[0]} as the failure (0)."]

@@ -133,14 +133,14 @@ class Rows:
 
     def _standardise(self, glimpse: Block) -> Standardisation:
         """Any value near a column's mean serves as its shift, so a few rows are enough to choose it."""
-        scale, columns = None, glimpse.dense[:, :-1]
-        if is_extreme(glimpse.extents().tolist()):
+        scale, columns, extents = None, glimpse.dense[:, :-1], glimpse.extents()
+        if is_extreme(extents.tolist()):
             largest = self.source.reduce(lambda chunk: Extent(0.0, self._screened(chunk, None)[0].extents())).high
             scale = scale_for(largest)
-            columns = columns * scale[glimpse.dense_at]
+            columns, extents = columns * scale[glimpse.dense_at], extents * scale
         shift = np.zeros(self.design.width)
         shift[glimpse.dense_at] = centre(columns, None if glimpse.weights is None else np.abs(glimpse.weights))
-        return Standardisation(shift * self.layout.centred, scale)
+        return Standardisation.choose(shift * self.layout.centred, extents, scale)
 
 
 def _counts_to_proportions(block: Block) -> None:

@@ -16,6 +16,13 @@ class Standardisation(NamedTuple):
 
     shift: Array
     scale: Array | None = None  # powers of two, which multiply exactly
+    is_shifted: bool = True
+
+    @classmethod
+    def choose(cls, means: Array, extents: Array, scale: Array | None) -> "Standardisation":
+        """Only a column that lies far from zero is shifted. There it matters, and there subtraction is exact."""
+        is_far = np.abs(means + means) > extents
+        return cls(means * is_far, scale, bool(np.count_nonzero(is_far)))
 
     def apply(self, block: Block) -> None:
         columns, dense_at = block.dense[:, :-1], slice(None) if block.sparse is None else block.dense_at
@@ -23,12 +30,13 @@ class Standardisation(NamedTuple):
             columns *= self.scale[dense_at]
             if block.sparse is not None:
                 block.sparse.data *= self.scale[block.sparse_at][block.sparse.indices]
-        columns -= self.shift[dense_at]
+        if self.is_shifted:
+            columns -= self.shift[dense_at]
 
     def unshifted(self, coef: Array) -> Array:
         """Coefficients, of shape (columns,) or (columns, k), for the columns before their shift."""
         coef = coef.copy()
-        if len(coef):
+        if self.is_shifted and len(coef):
             coef[0] -= self.shift @ coef
         return coef
 
@@ -44,7 +52,7 @@ class Standardisation(NamedTuple):
         return coef
 
     def of_columns(self, columns: list[int]) -> "Standardisation":
-        return Standardisation(self.shift[columns], None if self.scale is None else self.scale[columns])
+        return self._replace(shift=self.shift[columns], scale=None if self.scale is None else self.scale[columns])
 
 
 def is_extreme(extents: list[float]) -> bool:
@@ -52,9 +60,9 @@ def is_extreme(extents: list[float]) -> bool:
 
 
 def scale_for(extents: Array) -> Array:
-    """Powers of two that bring these largest absolute values near one."""
-    scale: Array = np.ldexp(1.0, -np.clip(np.frexp(extents)[1], -1000, 1000))
-    return scale
+    """Powers of two that bring the extreme ones among these largest absolute values near one."""
+    scale = np.ldexp(1.0, -np.clip(np.frexp(extents)[1], -1000, 1000))
+    return np.where((extents > _SMALLEST) & (extents < _LARGEST), 1.0, scale)
 
 
 def centre(values: Array, weights: Array | None) -> Array:

@@ -29,9 +29,10 @@ from moindre.models.likelihood import Likelihood, likelihood, likelihood_notes
 from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, ParametricFit, Submodel
 from moindre.report.linear import glm_printout
 from moindre.solvers.profiling import profile_limit
-from moindre.solvers.reweighting import Outcome, reweight
+from moindre.solvers.reweighting import Outcome
 from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
-from moindre.solvers.separation import Separation, find_separation, has_running_rows, separating_terms
+from moindre.solvers.separation import Separation, examine, separating_terms
+from moindre.solvers.warm_start import maximise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +59,7 @@ def glm(
     """Fits a generalised linear model, from `(formula, data)` or `(x, y)`.
 
     `link` defaults to the family's, as in R. `weights` and `offset` are a column's name, or an array with an entry per
-    row. `start` has a value per coefficient. The fit ends once the deviance would fall by less than `epsilon` of itself.
+    row. `start` has a value per coefficient. It stops once the deviance would fall by under `epsilon` of itself.
     """
     check_count("maxit", maxit)
     check_between("epsilon", epsilon, 0, 1)
@@ -83,14 +84,20 @@ class GeneralisedFit(ParametricFit):
         design, family = learning.design, control.family
         notes = [*more_notes, *learning.notes, *check_response(design, family.name, family.base_name == "binomial")]
         rows = Rows(design, learning.source, family)
-        if rows.glimpse.y.size == 0 or rows.source.is_single_chunk or np.ptp(rows.glimpse.y) == 0:
+        if not rows.source.is_single_chunk and len(np.unique(rows.glimpse.y)) < 2:
+            # Worth a pass of its own: a single class would otherwise take the fit's longest path to its error.
             check_response_varies(rows.census, design, family)
         scoring = Scoring(rows, control.epsilon)
-        outcome, separation = _maximise(scoring, _standardised(start, rows), control.maxit)
+        outcome = maximise(scoring, _standardised(start, rows), control.maxit)
         check_response_varies(rows.census, design, family)
-        step, first = outcome.step, scoring.first or outcome.step.solution
-        coef = step.proposal if outcome.converged and not (separation or family.is_bounded) else step.coef
-        found = likelihood(rows, coef, max(step.objective - step.decrement * (coef is step.proposal), 0.0))
+        first = scoring.first or outcome.step.solution
+        outcome, separation = examine(rows, outcome, first.kept)
+        step = outcome.step
+        coef, deviance = step.coef, step.objective
+        # The last step is too small to need a pass of its own, unless it might cross a boundary.
+        if outcome.converged and (not family.is_bounded or scoring.step_at(step.proposal)):
+            coef, deviance = step.proposal, max(deviance - step.decrement, 0.0)
+        found = likelihood(rows, coef, deviance)
         glance = _glance(rows, found, first.rank)
         notes += census_notes(rows.census, rows.source.table.n_rows) + collinearity_notes(rows, first)
         notes += likelihood_notes(rows, found) + _convergence_notes(rows, outcome, separation, found)
@@ -99,7 +106,7 @@ class GeneralisedFit(ParametricFit):
         fitted = FittedRows(rows, coef, step.solution._replace(kept=first.kept))
         return cls(
             *(tuple(notes), learning, glance, fitted, math.sqrt(glance["scale"]), estimability_probe(rows, first)),
-            *(outcome.converged and not separation, outcome.iterations, control, separation),
+            *(outcome.converged, outcome.iterations, control, separation),
         )
 
     @property
@@ -115,7 +122,7 @@ class GeneralisedFit(ParametricFit):
 
     def _submodel(self, terms: Sequence[ModelTerm]) -> Submodel:
         scoring = Scoring(self._rows.narrowed(terms), self._control.epsilon)
-        outcome = scoring.fit(max_iterations=self._control.maxit)
+        outcome = maximise(scoring, None, self._control.maxit)
         if not outcome.converged:
             names = listing(term.label for term in terms) or "no terms"
             warn_of_doubts([Doubt(f"The model with {names} did not converge, so its deviance may be too high.")])
@@ -130,7 +137,7 @@ class GeneralisedFit(ParametricFit):
         return super()._tests(errors if self._separation is None else errors * np.nan)
 
     def confint(self, level: float = 0.95, *, vcov: str | None = None, method: str | None = None) -> "pd.DataFrame":
-        """Profile-likelihood intervals, as in R. `method="wald"`, or a `vcov`, gives estimate +- a multiple of its error.
+        """Profile-likelihood intervals, as in R. `method="wald"`, or a `vcov`, gives Wald intervals.
 
         A profile takes a few passes over the rows for each end of each interval.
         """
@@ -166,24 +173,6 @@ def _standardised(start: Any, rows: Rows) -> Array | None:
     return rows.standardisation.from_data_units(np.nan_to_num(values.astype(float)))
 
 
-def _maximise(scoring: Scoring, start: Array | None, maxit: int) -> tuple[Outcome[ScoringStep], Separation | None]:
-    rows, outcome = scoring.rows, scoring.fit(start, maxit)
-    if not has_running_rows(rows, outcome.step):
-        return outcome, None
-    # Separation is a fact about the data, so the search for it goes on even where the user's limits stopped the fit.
-    searcher = Scoring(rows, EPSILON, kept=(scoring.first or outcome.step.solution).kept)
-    step = searcher.step_at(outcome.step.coef) or outcome.step
-    search = reweight(searcher.step_at, step, MAX_ITERATIONS)
-    if has_running_rows(rows, search.step):
-        if separation := find_separation(rows, search.step, (scoring.first or step.solution).kept):
-            return search._replace(iterations=outcome.iterations + search.iterations - 1), separation
-        if outcome.converged:
-            # One far-out row is holding the steps back, which only looks like convergence.
-            more = Scoring(rows, EPSILON**2, kept=(scoring.first or step.solution).kept).fit(search.step.coef, maxit)
-            return Outcome(more.step, outcome.iterations + more.iterations, not has_running_rows(rows, more.step)), None
-    return outcome, None
-
-
 def _glance(rows: Rows, found: Likelihood, rank: int) -> dict[str, float]:
     family, nobs = rows.family, rows.census.nobs
     scale = 1.0
@@ -208,22 +197,20 @@ def _convergence_notes(
     rows: Rows, outcome: Outcome[ScoringStep], separation: Separation | None, found: Likelihood
 ) -> list[str]:
     if separation:
-        terms = separating_terms(rows, outcome.step.coef, separation)
-        is_complete = separation.n_perfect == rows.census.nobs
-        infinite = listing(rows.design.names[at] for at in np.flatnonzero(separation.infinite))
-        return [
-            Doubt(
-                f"{'Complete (perfect)' if is_complete else 'Quasi-complete'} separation: {listing(terms) or 'the model'} "
-                f"predict{'s' * (len(terms) < 2)} {counted(separation.n_perfect, 'row')} exactly, so there is no finite "
-                f"estimate for {infinite}, and Wald tests are withheld. Use a penalty (ridge or lasso), merge sparse "
-                "levels, or test terms with drop1()."
-            )
-        ]
+        return [_separation_note(rows, outcome.step.coef, separation)]
     if outcome.converged:
         return []
     advice = "Choose another link" if found.on_boundary else "Raise maxit, give start=, or choose another link"
-    return [
-        Doubt(
-            f"The fit did not converge in {counted(outcome.iterations, 'iteration')}; these are its best values. {advice}."
-        )
-    ]
+    limit = counted(outcome.iterations, "iteration")
+    return [Doubt(f"The fit did not converge in {limit}; these are its best values. {advice}.")]
+
+
+def _separation_note(rows: Rows, coef: Array, separation: Separation) -> Doubt:
+    terms = separating_terms(rows, coef, separation)
+    kind = "Complete (perfect)" if separation.n_perfect == rows.census.nobs else "Quasi-complete"
+    infinite = listing(rows.design.names[at] for at in np.flatnonzero(separation.infinite))
+    return Doubt(
+        f"{kind} separation: {listing(terms) or 'the model'} predict{'s' * (len(terms) < 2)} "
+        f"{counted(separation.n_perfect, 'row')} exactly, so there is no finite estimate for {infinite}, and Wald "
+        "tests are withheld. Use a penalty (ridge or lasso), merge sparse levels, or test terms with drop1()."
+    )

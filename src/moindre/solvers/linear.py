@@ -10,6 +10,7 @@ from moindre.core.summaries import Gram
 from moindre.design.rows import Rows
 from moindre.design.standardisation import centre, is_extreme, scale_for
 from moindre.solvers.least_squares import MAX_LOSS, Solution, solve
+from moindre.solvers.precise import precise_residuals
 
 
 class LinearSolution(NamedTuple):
@@ -76,17 +77,21 @@ class LinearProblem:
         store = np.full(self.rows.source.table.n_rows if keep_residuals else 0, np.nan)
 
         def summarise(block: Block) -> tuple[Array, float, float]:
-            residuals = weighted = self._target(block) - block.times(solution.coef)
-            score = block.cross(residuals if block.weights is None else residuals * block.weights)
-            if block.weights is not None:
-                weighted = (residuals * np.sqrt(block.weights))[block.weights > 0]
+            target, weights, log_weights = self._target(block), block.weights, 0.0
+            if solution.sweep is None:
+                residuals = target - block.times(solution.coef)
+                score = block.cross(residuals if weights is None else residuals * weights)
+            else:
+                residuals, score = precise_residuals(block, target, solution.coef, np.sqrt(solution.gram.diagonal()))
+            if weights is not None:
+                counts = weights > 0
+                residuals, log_weights = (residuals * np.sqrt(weights))[counts], float(np.log(weights[counts]).sum())
             if keep_residuals:
-                store[block.start : block.start + len(weighted)] = weighted
-            log_weights = 0.0 if block.weights is None else float(np.log(block.weights[block.weights > 0]).sum())
-            return score, float(weighted @ weighted), log_weights
+                store[block.start : block.start + len(residuals)] = residuals
+            return score, float(residuals @ residuals), log_weights
 
         score, rss, log_weights = self.rows.reduce(summarise)
-        correction = score @ solution.root
+        correction = (score if score.ndim == 1 else score.sum(axis=0)) @ solution.root
         refined = solution._replace(
             coef=solution.coef + solution.root @ correction, effects=solution.effects + correction
         )

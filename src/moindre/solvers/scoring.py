@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import FitError, MoindreError
+from moindre.core.errors import FitError
 from moindre.core.summaries import Extent, Gram
 from moindre.design.rows import Rows
 from moindre.solvers.least_squares import Solution, Sweep, solve
@@ -17,9 +17,6 @@ from moindre.solvers.reweighting import Outcome, reweight
 EPSILON = 1e-11
 MAX_ITERATIONS = 200
 _SQUARED_ROUNDING = 1e-29
-# A sample gives the start where it is this many times smaller than the data, with this many rows per column.
-_SAMPLE_SHARE, _SAMPLE_ROWS_PER_COLUMN, _FEWEST_SAMPLE_ROWS = 6, 150, 8_000
-_SAMPLE_ITERATIONS, _WARM_ITERATIONS = 10, 12
 
 
 class ScoringStep(NamedTuple):
@@ -41,10 +38,15 @@ class Scoring:
 
     def __init__(self, rows: Rows, epsilon: float = EPSILON, kept: Array | None = None) -> None:
         self.rows, self.family, self.epsilon = rows, rows.family, epsilon
-        self.first: Solution | None = None
-        self._allowed = None if kept is None or kept.all() else kept
-        self._sweep: Sweep | None = None
         self._floor: float | None = None
+        self.forget()
+        self._allowed = None if kept is None or kept.all() else kept
+
+    def forget(self) -> None:
+        """Lets the next solve be the first."""
+        self.first: Solution | None = None
+        self._sweep: Sweep | None = None
+        self._allowed = None
 
     def fit(self, start: Array | None = None, max_iterations: int = MAX_ITERATIONS) -> Outcome[ScoringStep]:
         if start is not None:
@@ -55,8 +57,6 @@ class Scoring:
                 # An aliased column must end at zero, so take the same predictor from the kept columns.
                 step = self.step_at(self._regress(lambda block: block.linear_predictor(start), False)) or step
             return reweight(self.step_at, step, max_iterations)
-        if warm := self._fit_from_sample(min(max_iterations, _WARM_ITERATIONS)):
-            return warm
         return reweight(self.step_at, self._first_step(), max_iterations)
 
     def step_at(self, coef: Array) -> ScoringStep | None:
@@ -141,20 +141,3 @@ class Scoring:
             f"Found no coefficients that give every row a possible {family.name} mean under the {link.name} link. "
             "Give start=, choose another link, or check the units of the response and the offset."
         )
-
-    def _fit_from_sample(self, max_iterations: int) -> Outcome[ScoringStep] | None:
-        """A sample's solution saves the first few passes. At any sign of trouble, the usual start is used instead."""
-        size = max(_SAMPLE_ROWS_PER_COLUMN * self.rows.design.width, _FEWEST_SAMPLE_ROWS)
-        if size * _SAMPLE_SHARE > self.rows.source.table.n_rows:
-            return None
-        try:
-            rough = Scoring(self.rows.sample(size), epsilon=1e-3).fit(max_iterations=_SAMPLE_ITERATIONS)
-        except MoindreError:
-            return None
-        step = self.step_at(rough.step.proposal) if rough.converged else None
-        if step is not None and not step.coef[~step.solution.kept].any():
-            outcome = reweight(self.step_at, step, max_iterations)
-            if outcome.converged:
-                return outcome
-        self.first = self._allowed = self._sweep = None
-        return None

@@ -14,7 +14,8 @@ from moindre.core.blocks import Block
 from moindre.core.summaries import Extent, Gram
 from moindre.design.rows import Rows
 from moindre.solvers.least_squares import dependencies, solve
-from moindre.solvers.scoring import ScoringStep
+from moindre.solvers.reweighting import Outcome, reweight
+from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
 
 # A running row ends with a squared residual near the last decrement; this allows for rows that lag behind.
 _PERFECT = 1e3
@@ -25,7 +26,28 @@ class Separation(NamedTuple):
     n_perfect: int  # rows that are predicted exactly
 
 
-def has_running_rows(rows: Rows, step: ScoringStep) -> bool:
+def examine(rows: Rows, outcome: Outcome[ScoringStep], kept: Array) -> tuple[Outcome[ScoringStep], Separation | None]:
+    """Separation is a fact about the data, so the search for it goes on where the user's limits stopped the fit."""
+
+    def continued(outcome: Outcome[ScoringStep], epsilon: float) -> Outcome[ScoringStep]:
+        scoring = Scoring(rows, epsilon, kept)
+        more = reweight(scoring.step_at, scoring.step_at(outcome.step.coef) or outcome.step, MAX_ITERATIONS)
+        return more._replace(iterations=outcome.iterations + more.iterations - 1)
+
+    if not _has_running_rows(rows, outcome.step) or not _has_running_rows(
+        rows, (search := continued(outcome, EPSILON)).step
+    ):
+        return outcome, None
+    if separation := _find_separation(rows, search.step, kept):
+        return search._replace(converged=False), separation
+    if not outcome.converged:
+        return outcome, None
+    # One far-out row is holding the steps back, which only looks like convergence.
+    search = continued(search, EPSILON**2)
+    return search._replace(converged=not _has_running_rows(rows, search.step)), None
+
+
+def _has_running_rows(rows: Rows, step: ScoringStep) -> bool:
     # No row's residual moves by more than sqrt(decrement), and on the boundary its deviance is at most 2 r ** 2.
     if not rows.family.discrete or step.least_unit_deviance > 8 * step.decrement:
         return False
@@ -38,7 +60,7 @@ def has_running_rows(rows: Rows, step: ScoringStep) -> bool:
     return rows.reduce(count) > 0
 
 
-def find_separation(rows: Rows, step: ScoringStep, allowed: Array) -> Separation | None:
+def _find_separation(rows: Rows, step: ScoringStep, allowed: Array) -> Separation | None:
     """None if the rows that are not predicted exactly still determine every coefficient."""
     family, n_perfect = rows.family, 0
     threshold = _PERFECT * min(max(step.decrement, step.negligible), 1e-7 * (1 + step.objective))

@@ -1,0 +1,29 @@
+"""Seeded data for the workloads."""
+
+import numpy as np
+import pandas as pd
+
+TEST_ROWS = 2_000
+
+
+def linear(n_rows, n_columns, binary=False, correlation=0.3, levels=0, seed=0):
+    """Training and test frames: correlated Gaussian columns, up to 20 true slopes, and a signal-to-noise ratio of 2."""
+    rng = np.random.default_rng(seed)
+    total = n_rows + TEST_ROWS
+    x = rng.standard_normal((n_columns, total))
+    x *= np.sqrt(1 - correlation)
+    x += np.sqrt(correlation) * rng.standard_normal(total)
+    frame = pd.DataFrame(x.T, columns=[f"x{number}" for number in range(1, n_columns + 1)])
+    signal = rng.standard_normal(min(n_columns, 20)) @ x[:20]
+    if levels:
+        codes = rng.integers(levels, size=total)
+        frame["g"] = pd.Categorical.from_codes(codes, [f"g{number:04}" for number in range(levels)])
+        signal += rng.standard_normal(levels)[codes]
+    signal *= np.sqrt(2) / signal.std()
+    noise = rng.logistic(size=total) if binary else rng.standard_normal(total)
+    frame["y"] = (signal + noise > 0).astype(float) if binary else signal + noise
+    return frame[:n_rows].copy(), frame[n_rows:].reset_index(drop=True)
+
+
+def squared_error(predicted, y):
+    return np.mean((np.ravel(predicted) - np.ravel(y)) ** 2)

@@ -1,0 +1,100 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import moindre as md
+from moindre.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Gives the exit status, standard output and standard error."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["moindre", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
+
+    return command
+
+
+def test_summary_of_a_bundled_data_set(run):
+    formula = "prestige ~ education + income + women"
+    assert run("fit", "prestige", formula) == (0, md.lm(formula, md.datasets.load("prestige")).summary() + "\n", "")
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_files_with_row_labels_and_dates(run, tmp_path, save):
+    data, path = md.datasets.load("economics").sample(frac=0.9, random_state=0), tmp_path / f"table.{save[3:]}"
+    getattr(data, save)(path)
+    status, out, err = run("fit", path, "--json")
+    assert (status, err) == (0, "Formula: unemploy ~ .\n")
+    assert json.loads(out)["coefficients"] == pytest.approx(md.lm("unemploy ~ .", data).coef.to_dict())
+
+
+def test_json_is_strict_and_notes_go_to_standard_error(run):
+    status, out, err = run(
+        "fit", "prestige", "census ~ type + women + I(2 * women)", "--family", "quasipoisson", "--json"
+    )
+    record = json.loads(out, parse_constant=pytest.fail)
+    assert (status, record["model"], record["glance"]["nobs"]) == (0, "glm", 98)
+    assert record["coefficients"]["I(2 * women)"] is record["glance"]["aic"] is None
+    assert "Dropped 4 of 102 rows" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["prestig"], "Did you mean 'prestige'"),
+        (["prestige", "prestige ~ educaton"], "Did you mean 'education'"),
+        (["prestige", "prestige ~"], "Cannot read the formula"),
+        (["prestige", "prestige ~ 1", "--model", "lm", "--family", "poisson"], "need --model glm"),
+        (["prestige", "--model", "forest"], "forest"),
+    ],
+)
+def test_mistakes_get_one_message(run, arguments, message):
+    status, out, err = run("fit", *arguments)
+    assert status
+    assert not out
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "Empty CSV"),
+        (b"x,y\n", "no rows"),
+        (b"x;y\n1;2\n", "not separated by commas"),
+        (b"x,y\n1,2\n3\n", "Expected 2 columns"),
+        (b"x,y\n\xe9,2\nb,3\n", "not UTF-8"),
+        (b"x,y\n1,2\n2,inf\n3,5\n", "y is infinite in row 2 of table.csv"),
+    ],
+)
+def test_bad_files(run, tmp_path, content, message):
+    (tmp_path / "table.csv").write_bytes(content)
+    status, _, err = run("fit", tmp_path / "table.csv", "y ~ x")
+    assert status
+    assert message in err
+
+
+def test_text_in_the_data_cannot_drive_the_terminal(run, tmp_path):
+    (tmp_path / "table.csv").write_text("g,y\na,1\na,2\nb\x1b[2J,3\nb\x1b[2J,5\n")
+    _, out, _ = run("fit", tmp_path / "table.csv")
+    assert r"b\x1b[2J" in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import moindre.cli", "numpy"),
+        ("import moindre as md; md.glm([1, 2, 3, 4], [0, 1, 0, 1], 'binomial').summary()", "numba"),
+    ],
+)
+def test_heavy_libraries_load_only_when_used(code, absent):
+    subprocess.run([sys.executable, "-c", f"{code}; import sys; assert {absent!r} not in sys.modules"], check=True)
