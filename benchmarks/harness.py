@@ -91,8 +91,9 @@ def _export(name, table, folder):
     factors = [column for column in table if isinstance(table[column].dtype, pd.CategoricalDtype)]
     numbers = table.assign(**{column: table[column].cat.codes for column in factors})
     numbers.to_numpy(np.float64).T.tofile(folder / name)
+    read = f'readBin("{(folder / name).as_posix()}", "double", {table.size})'
     lines = [
-        f'{name} <- as.data.frame(matrix(readBin("{(folder / name).as_posix()}", "double", {table.size}), {len(table)}))',
+        f"{name} <- as.data.frame(matrix({read}, {len(table)}))",
         f'names({name}) <- scan(text = "{" ".join(table.columns)}", what = "", quiet = TRUE)',
     ]
     return "\n".join(lines + [f"{name}${column} <- factor({name}${column})" for column in factors])

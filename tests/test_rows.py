@@ -97,7 +97,7 @@ ARRANGEMENTS = {
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 def test_any_memory_order(chunk_rows, arrangement):
     rng = np.random.default_rng(1)
-    x, y = rng.integers(-99, 99, (300, 6)).astype(float), rng.standard_normal(300)
+    x, y = rng.integers(-99, 99, (300, 9)).astype(float), rng.standard_normal(300)
     chunk_rows(64)
     expected = np.linalg.lstsq(np.column_stack([np.ones(300), x]), y)[0]
     np.testing.assert_allclose(md.lm(ARRANGEMENTS[arrangement](x), y).coef, expected, rtol=1e-10)

@@ -13,7 +13,7 @@ from moindre.core.summaries import Gram
 class Block:
     """The model's columns on the complete rows of one chunk.
 
-    `dense` is (rows, dense columns + 1) in Fortran order: the spare last column lets one product give X'X and X'y.
+    `dense` is (rows, dense columns + 1), in either order: the spare last column lets one product give X'X and X'y.
     `sparse` holds the columns of large factors as a CSR matrix. `dense_at` and `sparse_at` say which of the model's
     columns each holds. Weights and offset are None where there are none.
     """

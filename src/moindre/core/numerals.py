@@ -13,26 +13,27 @@ _RESERVED = frozenset(
 
 def format_together(values: Sequence[float], digits: int = 7) -> list[str]:
     """R's `format`: one notation for all, the narrower that shows each value to `digits` significant digits."""
-    probe = f"%.{digits - 1}e"
-    most_digits, decimals, left, negative = 1, 0, 1, False
-    for value in values:
-        if math.isfinite(value):
-            mantissa, _, power = (probe % abs(value)).partition("e")
-            exponent, needed = int(power), len(mantissa.rstrip("0")) - 1 or 1
-            if needed > most_digits:
-                most_digits = needed
-            if needed - exponent - 1 > decimals:
-                decimals = needed - exponent - 1
-            width = exponent + 1 if exponent > 0 else 1
-            if value < 0:
-                negative = True
-                width += 1
-            if width > left:
-                left = width
-    fixed_width = left + (decimals and decimals + 1)
-    scientific_width = negative + most_digits + (most_digits > 1) + 4
-    form = f"%.{decimals}f" if fixed_width <= scientific_width else f"%.{most_digits - 1}e"
-    return [form % (value + 0.0) if math.isfinite(value) else _SPECIAL[str(value)] for value in values]
+    if not values:
+        return []
+    is_finite = math.isfinite(sum(values))
+    finite = values if is_finite else [value for value in values if math.isfinite(value)]
+    probe, most_digits, decimals = f"%.{digits - 1}e", 1, 0
+    for size in sorted(map(abs, finite)):
+        mantissa, _, power = (probe % size).partition("e")
+        needed = len(mantissa.rstrip("0")) - 1 or 1
+        if needed > most_digits:
+            most_digits = needed
+        if (places := needed - int(power) - 1) > decimals:
+            decimals = places
+        if needed == digits and size:
+            break  # No larger value can need more of either.
+    scientific_width = most_digits + (most_digits > 1) + 4 + (min(finite, default=0) < 0)
+    form = f"%.{decimals}f"
+    cells = [form % (value + 0.0) for value in values]
+    if max(map(len, cells)) > scientific_width:
+        form = f"%.{most_digits - 1}e"
+        cells = [form % (value + 0.0) for value in values]
+    return cells if is_finite else [_SPECIAL.get(cell, cell) for cell in cells]
 
 
 def format_number(value: float, digits: int = 15) -> str:

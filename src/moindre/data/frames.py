@@ -11,8 +11,6 @@ import numpy as np
 from moindre.core.errors import DataError, counted
 from moindre.data.table import Table
 
-_latest_names: tuple[Any, tuple[str, ...]] = (None, ())
-
 
 def open_table(data: Any) -> Table:
     pandas = sys.modules.get("pandas")
@@ -81,16 +79,7 @@ def _is_row(series: Any) -> bool:
 def _from_pandas(frame: Any) -> Table:
     # Building a Series for each column would take a third of a small fit; pandas' own loops use this accessor.
     index = frame.index
-    return Table(_names_of(frame.columns), len(index), frame._get_column_array, index)
-
-
-def _names_of(columns: Any) -> tuple[str, ...]:
-    """pandas is slow to list an Index, and never changes one, so the latest answer is kept."""
-    global _latest_names
-    known, names = _latest_names
-    if known is not columns:
-        _latest_names = _, names = columns, tuple(map(str, columns.tolist()))
-    return names
+    return Table(tuple(map(str, frame.columns.tolist())), len(index), frame._get_column_array, index)
 
 
 def _from_arrow(table: Any, file: str = "") -> Table:

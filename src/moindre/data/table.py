@@ -116,6 +116,13 @@ class Chunk:
             out[:, at : at + panel.shape[1]] = panel[self.rows]
             at += panel.shape[1]
 
+    def is_row_major(self, names: tuple[str, ...]) -> bool:
+        """Whether these numeric columns are many, and lie in memory row by row."""
+        if len(names) < 8 or self.n_rows == self.table.n_rows:
+            return False
+        panels = self.table.panels(names)
+        return len(panels) < 4 and all(abs(panel.strides[1]) < abs(panel.strides[0]) for panel in panels)
+
     def position(self, row: Any) -> Any:
         """Where one or several of the chunk's rows are in the table."""
         return self.rows.start + row if isinstance(self.rows, slice) else self.rows[row]

@@ -61,7 +61,9 @@ class Layout:
 
     def block(self, chunk: Chunk) -> Block:
         """The columns and the offset. The spare column is zero, and the response is left for the caller."""
-        dense = np.empty((chunk.n_rows, len(self.dense_at) + 1), order="F")
+        # Copying is much quicker where it need not transpose.
+        by_rows = not self.dense_terms and len(self.runs) == 1 and chunk.is_row_major(self.runs[0][0])
+        dense = np.empty((chunk.n_rows, len(self.dense_at) + 1), order="C" if by_rows else "F")
         dense[:, -1] = 0.0
         if self.design.intercept:
             dense[:, 0] = 1.0

@@ -63,6 +63,8 @@ def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd
 def check_fits(function: str, fits: Sequence[Any]) -> None:
     if not fits or not all(isinstance(fit, ParametricFit) for fit in fits):
         raise OptionError(f"{function} takes the results of lm or glm.")
+    if any(0 < fit._sigma < 1e-153 or math.isinf(fit._glance["deviance"]) for fit in fits):
+        raise FitError(f"{function} needs sums of squares, which are out of range. Change the units of the response.")
 
 
 def check_penalty(k: float) -> None:

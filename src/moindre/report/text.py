@@ -76,7 +76,7 @@ def coefficient_table(
     An aliased row is all NA, and `undefined` stands for any other figure that is not a number.
     """
     both = estimates + errors
-    smallest = min([abs(value) for value in both if 0 < abs(value) < math.inf], default=1.0)
+    smallest = min([size for size in map(abs, both) if 0 < size < math.inf], default=1.0)
     decimals = max(DIGITS - 1 - math.floor(math.log10(smallest)), 1)
     cells = format_together([round(value, decimals) for value in both], DIGITS)
     tests = format_together([round(value, DIGITS - 1) for value in statistics], DIGITS)
@@ -94,10 +94,11 @@ def coefficient_table(
     )
     header = row % ("", "Estimate", "Std. Error", f"{test} value", f"Pr(>|{test}|)")
     columns = (labels, cells, cells[len(labels) :], tests, p_cells)
-    if not any(value <= 0.1 for value in p):
+    stars = list(map(_stars, p))
+    if not "".join(stars).strip():
         return [header, *[row % each for each in zip(*columns)]]
     row += " %s"
-    return [header, *[row % each for each in zip(*columns, map(_stars, p))], "---", _LEGEND]
+    return [header, *[row % each for each in zip(*columns, stars)], "---", _LEGEND]
 
 
 def with_notes(lines: list[str], notes: Sequence[str]) -> Printout:
