@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from moindre.core.arrays import Array
+from moindre.core.errors import FormulaError
 from moindre.core.numerals import format_number
 from moindre.data.collation import collation_key
 
@@ -58,8 +59,14 @@ def label(level: Level) -> str:
     return format_number(level) if isinstance(level, float) else str(level)
 
 
+def one_column(values: Array) -> Array:
+    if values.ndim > 1:
+        raise FormulaError("comparisons, logic and labels take one column at a time, not a matrix")
+    return values
+
+
 def logical(truth: Array, missing: Array | None = None) -> Factor:
-    codes = truth.astype(np.int8)
+    codes = one_column(truth).astype(np.int8)
     if missing is not None:
         codes[np.broadcast_to(missing, codes.shape)] = -1
     return Factor(codes, LOGICAL_LEVELS, "logical")
@@ -102,7 +109,7 @@ def as_factor(column: Column) -> Factor:
 def _distinct(values: Array, sort: bool) -> Factor:
     import pandas as pd
 
-    codes, levels = pd.factorize(values, sort=sort)
+    codes, levels = pd.factorize(one_column(values), sort=sort)
     return Factor(codes, tuple(levels.tolist()), "factor")
 
 

@@ -7,6 +7,7 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,9 @@ def matched(call: Call, function: Callable[..., Any]) -> Call:
         raise FormulaError(f"{call.function}() has too many arguments")
     if absent := [name for name in required if name not in given]:
         raise FormulaError(f"{call.function}() needs {listing(map(_r_name, absent))}")
-    leading = [*(given.pop(name) for name in positional), *dots] if has_dots else []
+    # What was written by position stays so, because error messages quote the result.
+    by_position = takewhile(lambda name: name in given and (has_dots or name in gaps), positional)
+    leading = [*[given.pop(name) for name in by_position], *dots]
     rest = [name for name in names if name in given]
     return Call(call.function, (*leading, *(given[name] for name in rest)), (*[""] * len(leading), *rest))
 
@@ -74,6 +77,11 @@ def column(argument: Argument) -> Column:
     if not isinstance(argument, Factor) and argument.ndim > 1:
         raise FormulaError("the argument must be one column, not several")
     return argument
+
+
+def columns(argument: Argument) -> list[Array]:
+    """Each column of a matrix, or the one column of numbers."""
+    return list(np.atleast_2d(numbers(column(argument) if isinstance(argument, tuple) else argument)))
 
 
 def known_numbers(argument: Argument) -> Array:

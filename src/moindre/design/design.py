@@ -109,6 +109,9 @@ def assemble(terms: Terms, variables: tuple[Variable, ...], weighted: bool, has_
     """`variables` are the formula's, then the weights and the offset where these were given beside it."""
     model_terms, start = [], int(terms.intercept)
     margins = _Margins()
+    if terms.response_was_predictor:
+        # R chooses the codings before it drops the response from the predictors.
+        margins.add((0,))
     # Without an intercept, the first factor keeps all its levels and so stands in for it.
     needs_constant = not terms.intercept
     for term in terms.terms:

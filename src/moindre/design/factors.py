@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Levels:
     kind: Kind
     labels: tuple[Level, ...] = ()  # one per level; equal labels merge their levels
     others_are_missing: bool = False
+    excluded: tuple[Level, ...] = ()
+    missing_is_level: bool = False
 
     def __call__(self, *columns: Column) -> Factor:
         x = columns[0]
@@ -27,10 +29,12 @@ class Levels:
         if (
             not self.others_are_missing
             and (absent := factor.codes < 0).any()
-            and (unseen := absent & ~missing(x)).any()
+            and (unseen := absent & ~missing(x) & (recode(x, self.excluded) < 0)).any()
         ):
             row = int(unseen.argmax())
             raise UnseenLevelError(row, to_values(x[row : row + 1])[0], self.levels)
+        if self.missing_is_level:
+            factor = Factor(np.where(missing(x), len(self.levels), factor.codes), (*self.levels, "NA"), self.kind)
         return _relabelled(factor, self.labels) if self.labels else factor
 
 
@@ -43,8 +47,12 @@ def _kind(ordered: bool) -> Kind:
     return "ordered" if ordered else "factor"
 
 
+def _is_na(value: Level | None) -> bool:
+    return value is None or value != value
+
+
 def _given(argument: Argument, name: str) -> tuple[Level, ...]:
-    return tuple(value for value in constants(argument, name) if value is not None)
+    return tuple(value for value in constants(argument, name) if value is not None and not _is_na(value))
 
 
 def _labels(labels: Argument, count: int) -> tuple[Level, ...]:
@@ -56,13 +64,24 @@ def _labels(labels: Argument, count: int) -> tuple[Level, ...]:
     return given
 
 
-def learn_factor(x: Argument, levels: Argument = (), labels: Argument = (), *, ordered: Argument = ()) -> Levels:
+def learn_factor(
+    x: Argument, levels: Argument = (), labels: Argument = (), exclude: Argument = (None,), ordered: Argument = ()
+) -> Levels:
     found = as_factor(column(x))
     chosen = _given(levels, "levels") or tuple(itertools.compress(found.levels, found.present()))
     if len(set(chosen)) < len(chosen):
         raise FormulaError("a level is given twice")
+    if excluded := _given(exclude, "exclude"):
+        unwanted = set(map(label, excluded))
+        chosen = tuple(level for level in chosen if label(level) not in unwanted)
+    keeps_missing = not any(map(_is_na, constants(exclude, "exclude"))) and bool(
+        any(map(_is_na, constants(levels, "levels"))) if len(levels) else missing(found).any()
+    )
+    if keeps_missing and "NA" in chosen:
+        raise FormulaError("missing values and the label 'NA' would get the same name")
     kind = _kind(flag(ordered, "ordered") if len(ordered) else found.kind == "ordered")
-    return Levels(chosen, kind, _labels(labels, len(chosen)), others_are_missing=bool(len(levels)))
+    names = _labels(labels, len(chosen) + keeps_missing)
+    return Levels(chosen, kind, names, bool(len(levels)), excluded, keeps_missing)
 
 
 def learn_ordered(x: Argument, levels: Argument = (), labels: Argument = ()) -> Levels:
@@ -129,6 +148,8 @@ def learn_cut(
     closed_right, lowest = flag(right, "right"), flag(include_lowest, "include.lowest")
     names: tuple[Level, ...] = ()
     if constants(labels, "labels") != (False,):
+        if len(labels) not in (0, len(edges) - 1):
+            raise FormulaError(f"there are {len(labels)} labels for {len(edges) - 1} intervals")
         names = _labels(labels, len(edges) - 1) or _intervals(
             edges, closed_right, lowest, whole(dig_lab, "dig.lab", 1, 17)
         )
@@ -144,10 +165,10 @@ def _even_breaks(low: float, high: float, count: int) -> list[float]:
 
 
 def _intervals(edges: list[float], right: bool, include_lowest: bool, least_digits: int) -> tuple[str, ...]:
+    # R pads Inf to the width of -Inf.
+    infinite = {-math.inf: "-Inf", math.inf: " Inf" if edges[0] == -math.inf else "Inf"}
     for digits in range(least_digits, 18):
-        spelled = [
-            f"{edge + 0.0:.{digits}g}" if math.isfinite(edge) else "Inf" if edge > 0 else "-Inf" for edge in edges
-        ]
+        spelled = [infinite.get(edge) or f"{edge + 0.0:.{digits}g}" for edge in edges]
         if len(set(spelled)) == len(spelled):
             break
     names = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in itertools.pairwise(spelled)]
@@ -160,23 +181,31 @@ def _intervals(edges: list[float], right: bool, include_lowest: bool, least_digi
 @dataclass(frozen=True)
 class Interaction:
     parts: tuple[Levels, ...]
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # one per combination
+    last_varies_fastest: bool
+    kept: Levels | None = None  # the combinations that occur, where the others are dropped
 
-    def __call__(self, *columns: Column) -> Column:
+    def __call__(self, *columns: Column) -> Factor:
         factors = [part(x) for part, x in zip(self.parts, columns)]
-        codes = np.ravel_multi_index([f.codes for f in factors], [len(f.levels) for f in factors], "clip", "F")
+        codes = np.zeros(1, np.intp)
+        for factor in factors if self.last_varies_fastest else reversed(factors):
+            codes = codes * len(factor.levels) + factor.codes
         absent = np.logical_or.reduce([missing(factor) for factor in factors])
-        return Factor(np.where(absent, -1, codes), self.labels, "factor")
+        crossed = Factor(np.where(absent, -1, codes), self.labels, "factor")
+        return self.kept(crossed) if self.kept else crossed
 
 
-def learn_interaction(x: Argument, *more: Argument, sep: Argument = (".",), drop: Argument = (False,)) -> Interaction:
-    flag(drop, "drop")  # A model drops unused levels either way.
-    parts = tuple(learn_as_factor(each) for each in (x, *more))
+def learn_interaction(
+    x: Argument, *more: Argument, sep: Argument = (".",), drop: Argument = (False,), lex_order: Argument = (False,)
+) -> Interaction:
+    columns = [column(each) for each in (x, *more)]
+    parts = tuple(map(learn_as_factor, columns))
     if math.prod(len(part.levels) for part in parts) > MAX_LEVELS:
         raise FormulaError(f"this makes more than the limit of {MAX_LEVELS:,} levels")
-    separator = "".join(map(label, _given(sep, "sep")))
-    cells = itertools.product(*[map(label, part.levels) for part in reversed(parts)])
-    labels = tuple(separator.join(reversed(cell)) for cell in cells)
+    separator, step = "".join(map(label, _given(sep, "sep"))), 1 if flag(lex_order, "lex.order") else -1
+    cells = itertools.product(*[map(label, part.levels) for part in parts[::step]])
+    labels = tuple(separator.join(cell[::step]) for cell in cells)
     if len(set(labels)) < len(labels):
         raise FormulaError("two combinations get the same name; choose another sep")
-    return Interaction(parts, labels)
+    crossed = Interaction(parts, labels, step == 1)
+    return replace(crossed, kept=learn_factor(crossed(*columns))) if flag(drop, "drop") else crossed

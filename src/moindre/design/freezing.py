@@ -12,10 +12,25 @@ from moindre.core.errors import DataError, FormulaError, suggestion
 from moindre.data.columns import Column, Factor, from_values, missing, numbers, to_values
 from moindre.data.table import Chunk
 from moindre.design import factors, polynomials, splines
-from moindre.design.arguments import Argument, flag, known_numbers, matched, vector
+from moindre.design.arguments import Argument, columns, flag, known_numbers, matched, vector
 from moindre.formula.evaluation import evaluate, explain_errors
 from moindre.formula.functions import CONSTANT_FUNCTIONS, FUNCTIONS
-from moindre.formula.syntax import Call, Chain, Constant, Group, Learned, Name, Node, Unary, deparse, names_in
+from moindre.formula.operators import MAX_SEQUENCE
+from moindre.formula.parser import unknown_function
+from moindre.formula.syntax import (
+    Call,
+    Chain,
+    Constant,
+    Group,
+    Learned,
+    Name,
+    Node,
+    Transform,
+    Unary,
+    deparse,
+    names_in,
+    walk,
+)
 
 _BUILT_IN = {"pi": Constant((math.pi,)), "T": Constant((True,)), "F": Constant((False,))}
 _ADVICE = {
@@ -23,6 +38,17 @@ _ADVICE = {
     "Q": " Put an awkward column name in backticks.",
     **dict.fromkeys(("s", "te", "ti"), " This model has no smooth terms; for a curve, write ns(x, df = 4)."),
 }
+# These read a factor's labels and never its order, so a column needs no frozen levels to pass through them.
+_READS_LABELS = frozenset({"as.character", "is.na", "ifelse", "==", "!=", "%in%"})
+
+
+@dataclass(frozen=True)
+class AsText:
+    """A column that held text is read as text, even where new data bring it as a factor."""
+
+    def __call__(self, *columns: Column) -> Column:
+        x = columns[0]
+        return FUNCTIONS["as.character"](x) if isinstance(x, Factor) and x.kind in ("factor", "ordered") else x
 
 
 @dataclass(frozen=True)
@@ -32,21 +58,42 @@ class Bind:
     suffixes: tuple[str, ...]
 
     def __call__(self, *columns: Column) -> Column:
-        return np.vstack(np.broadcast_arrays(*map(numbers, columns)))
+        return np.array(np.broadcast_arrays(*[x for column in columns for x in np.atleast_2d(numbers(column))]))
 
 
-def _aggregate(statistic: Callable[[Array], Any]) -> Callable[..., Constant]:
+def column_suffixes(expression: Node, width: int) -> tuple[str, ...]:
+    """What R appends to a variable's name for each of its columns."""
+    if width == 1:
+        return ("",)
+    named = (getattr(part.transform, "suffixes", ()) for part in walk(expression) if isinstance(part, Learned))
+    return next((names for names in named if len(names) == width), tuple(map(str, range(1, width + 1))))
+
+
+def _aggregate(statistic: Callable[[Array], Any], pools: bool = False) -> Callable[..., Constant]:
     """Missing values are always left out: R's NA would only drop every row."""
 
-    def learn(x: Argument, *, na_rm: Argument = (True,)) -> Constant:
+    def learn(x: Argument, *more: Argument, na_rm: Argument = (True,)) -> Constant:
         flag(na_rm, "na.rm")
-        values = vector(x, "x") if isinstance(x, tuple) else known_numbers(x)
+        if more and not pools:
+            raise FormulaError("this summarises one column; name any other argument")
+        parts: list[Array] = []
+        for each in (x, *more):
+            if isinstance(each, tuple):
+                parts.append(vector(each, "x"))
+            else:
+                parts += map(known_numbers, columns(each) if pools else [each])
+        values = np.concatenate(parts)
+        if not len(values):
+            raise FormulaError("there are no values to summarise")
         return Constant(tuple(np.atleast_1d(statistic(values)).astype(float).tolist()))
 
     return learn
 
 
-def _quantile(x: Argument, probs: Argument = (0.0, 0.25, 0.5, 0.75, 1.0), na_rm: Argument = (True,)) -> Constant:
+def _quantile(
+    x: Argument, probs: Argument = (0.0, 0.25, 0.5, 0.75, 1.0), na_rm: Argument = (True,), names: Argument = (True,)
+) -> Constant:
+    flag(names, "names")
     at = vector(probs, "probs")
     if ((at < 0) | (at > 1)).any():
         raise FormulaError("probs must lie between 0 and 1")
@@ -69,25 +116,27 @@ LEARNERS: dict[str, Callable[..., Any]] = {
     "relevel": factors.learn_relevel,
     "cut": factors.learn_cut,
     "interaction": factors.learn_interaction,
-    **{name: _aggregate(getattr(np, name)) for name in ("mean", "median", "min", "max", "sum")},
+    **{name: _aggregate(getattr(np, name)) for name in ("mean", "median")},
+    **{name: _aggregate(getattr(np, name), pools=True) for name in ("min", "max", "sum")},
     "sd": _aggregate(_deviation),
     "var": _aggregate(lambda values: np.square(_deviation(values))),
-    "range": _aggregate(lambda values: (values.min(), values.max())),
+    "range": _aggregate(lambda values: (values.min(), values.max()), pools=True),
     "quantile": _quantile,
 }
 
 
-def freeze(node: Node, rows: Chunk) -> Node:
+def freeze(node: Node, rows: Chunk, needs_order: bool = True) -> Node:
     """`rows` are all the rows of the data, incomplete ones too, as in R."""
     match node:
         case Name(text):
             if text in _BUILT_IN and text not in rows.table:
                 return _BUILT_IN[text]
             column = rows.column(text)
-            if isinstance(column, Factor) and column.kind in ("factor", "ordered"):
-                # New data may bring the same labels in another order, or as text.
-                return Learned(factors.learn_as_factor(column), (node,), deparse(node))
-            return node
+            if not needs_order or not isinstance(column, Factor) or column.kind == "logical":
+                return node
+            # New data may bring the same labels in another order, or in another type.
+            transform: Transform = AsText() if column.kind == "text" else factors.learn_as_factor(column)
+            return Learned(transform, (node,), deparse(node))
         case Group(inner):
             frozen = freeze(inner, rows)
             return frozen if isinstance(frozen, Constant) else Group(frozen)
@@ -95,10 +144,21 @@ def freeze(node: Node, rows: Chunk) -> Node:
             frozen = freeze(operand, rows)
             return _folded(Unary(operator, frozen), (frozen,), rows)
         case Chain(operators, operands):
-            return _freeze_chain(Chain(operators, tuple(freeze(operand, rows) for operand in operands)), rows)
-        case Call():
-            return _freeze_call(node, rows)
+            parts = _freeze_each(operands, rows, not _READS_LABELS.issuperset(operators))
+            return _freeze_chain(Chain(operators, parts), rows)
+        case Call(function):
+            return _freeze_call(replace(node, function=function.rpartition("::")[2]), deparse(node), rows)
     return node
+
+
+def _freeze_each(nodes: tuple[Node, ...], rows: Chunk, needs_order: bool = True) -> tuple[Node, ...]:
+    frozen, n_values = [], 0
+    for node in nodes:
+        frozen.append(part := freeze(node, rows, needs_order))
+        n_values += len(part.values) if isinstance(part, Constant) else 0
+        if n_values > 2 * MAX_SEQUENCE:
+            raise FormulaError(f"The constants of one call have too many values; the limit is {2 * MAX_SEQUENCE:,}.")
+    return tuple(frozen)
 
 
 def _folded(node: Node, arguments: tuple[Node, ...], rows: Chunk, sets: tuple[Node, ...] = ()) -> Node:
@@ -124,30 +184,36 @@ def _freeze_chain(chain: Chain, rows: Chunk) -> Node:
     return frozen
 
 
-def _freeze_call(call: Call, rows: Chunk) -> Node:
+def _freeze_call(call: Call, text: str, rows: Chunk) -> Node:
     if call.function == "cbind":
-        return _freeze_cbind(call, rows)
+        return _freeze_cbind(call, text, rows)
     function = LEARNERS.get(call.function) or FUNCTIONS.get(call.function)
     if function is None:
         known = [*LEARNERS, *FUNCTIONS, "cbind"]
         hint = _ADVICE.get(call.function) or suggestion(call.function.rpartition(".")[2], known)
-        raise FormulaError(f"Unknown function {call.function!r}: a formula uses R's functions, never Python.{hint}")
+        raise unknown_function(call.function, hint)
     frozen = explain_errors(lambda: matched(call, function), call, (), rows)
-    frozen = replace(frozen, arguments=tuple(freeze(argument, rows) for argument in frozen.arguments))
+    frozen = replace(frozen, arguments=_freeze_each(frozen.arguments, rows, call.function not in _READS_LABELS))
     if call.function in LEARNERS:
-        return _learn(frozen, deparse(call), rows)
+        return _learn(frozen, text, rows)
     folded = _folded(frozen, frozen.arguments, rows)
     if call.function in CONSTANT_FUNCTIONS and not isinstance(folded, Constant):
-        raise FormulaError(f"In {deparse(call)[:200]}: {call.function}() takes constants, not columns.")
+        raise FormulaError(f"In {text[:200]}: {call.function}() takes constants, not columns.")
     return folded
 
 
-def _freeze_cbind(call: Call, rows: Chunk) -> Node:
-    arguments = tuple(freeze(argument, rows) for argument in call.arguments)
-    if not arguments:
-        raise FormulaError("cbind() needs at least one column.")
-    names = [key or (part.text if isinstance(part, Name) else "") for key, part in zip(call.keywords, call.arguments)]
-    bound = Learned(Bind(tuple(names) if any(names) else ()), arguments, deparse(call))
+def _freeze_cbind(call: Call, text: str, rows: Chunk) -> Node:
+    arguments = _freeze_each(call.arguments, rows)
+    if all(isinstance(argument, Constant) for argument in arguments):
+        raise FormulaError(f"In {text[:200]}: cbind() needs at least one column of the data.")
+    names: list[str] = []
+    for key, written, argument in zip(call.keywords, call.arguments, arguments):
+        value = on_first_row(argument, rows)
+        if isinstance(value, Factor) or value.ndim == 1:
+            names.append(key or (written.text if isinstance(written, Name) else ""))
+        else:
+            names += column_suffixes(argument, len(value))
+    bound = Learned(Bind(tuple(names) if any(names) else ()), arguments, text)
     return _folded(bound, arguments, rows)
 
 
@@ -165,6 +231,15 @@ def _learn(call: Call, text: str, rows: Chunk) -> Node:
     if isinstance(learned, Constant):
         return learned
     return Learned(learned, tuple(each for each in call.arguments if not isinstance(each, Constant)), text)
+
+
+def on_first_row(node: Node, rows: Chunk) -> Column:
+    """Enough to tell an expression's kind and width."""
+    try:
+        return evaluate(node, Chunk(rows.table, slice(0, 1), 1))
+    except DataError:
+        # It fails on all the rows too, and there the error can name the cell at fault.
+        return evaluate(node, rows)
 
 
 def _checked(node: Node, rows: Chunk) -> Column:

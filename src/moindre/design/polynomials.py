@@ -10,7 +10,7 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError
 from moindre.data.columns import Column, missing, numbers
-from moindre.design.arguments import Argument, column, flag, known_numbers, number, whole
+from moindre.design.arguments import Argument, columns, constants, flag, known_numbers, number, whole
 
 MAX_DEGREE = 100
 _MAX_MONOMIALS = 10_000
@@ -24,22 +24,29 @@ def root_mean_square(values: Array, count: float) -> float:
 
 @dataclass(frozen=True)
 class Scale:
-    center: float
-    scale: float
+    centers: tuple[float, ...]  # one per column
+    scales: tuple[float, ...]
 
     def __call__(self, *columns: Column) -> Column:
-        return (numbers(columns[0]) - self.center) / self.scale
+        x = numbers(columns[0])
+        if x.ndim == 1:
+            return (x - self.centers[0]) / self.scales[0]
+        scaled: Array = ((x.T - self.centers) / self.scales).T
+        return scaled
 
 
 def learn_scale(x: Argument, center: Argument = (True,), scale: Argument = (True,)) -> Scale:
-    values = known_numbers(x)
+    return Scale(*zip(*[_origin_and_unit(known_numbers(each), center, scale) for each in columns(x)]))
+
+
+def _origin_and_unit(values: Array, center: Argument, scale: Argument) -> tuple[float, float]:
     origin, unit = number(center, "center"), number(scale, "scale")
-    if isinstance(center[0], bool):
+    if isinstance(constants(center, "center")[0], bool):
         origin = origin and float(values[0] + (values - values[0]).mean())
-    if isinstance(scale[0], bool):
+    if isinstance(constants(scale, "scale")[0], bool):
         # A constant column stays constant, and is then reported as aliased.
         unit = (unit and root_mean_square(values - origin, max(len(values) - 1, 1))) or 1.0
-    return Scale(origin, unit)
+    return origin, unit
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,8 @@ class Polynomial:
 
     def __call__(self, *columns: Column) -> Column:
         result = np.ones((len(self.exponents), 1))
-        for at, (x, degrees) in enumerate(zip(map(numbers, columns), zip(*self.exponents))):
+        variables = [x for column in columns for x in np.atleast_2d(numbers(column))]
+        for at, (x, degrees) in enumerate(zip(variables, zip(*self.exponents))):
             if self.recurrences:
                 result = result * self.recurrences[at].powers(x)[list(degrees)]
             else:
@@ -99,21 +107,25 @@ class Polynomial:
         return result
 
 
-def learn_poly(x: Argument, *more: Argument, degree: Argument = (1.0,), raw: Argument = (False,)) -> Polynomial:
+def learn_poly(
+    x: Argument, *more: Argument, degree: Argument = (1.0,), raw: Argument = (False,), simple: Argument = (False,)
+) -> Polynomial:
+    flag(simple, "simple")  # In R it only leaves out attributes.
     if len(more) == 1 and isinstance(more[0], tuple):
         degree, more = more[0], ()
     if any(isinstance(each, tuple) for each in more):
         raise FormulaError("name the degree and the options, as in poly(a, b, degree = 2, raw = TRUE)")
-    top, columns = whole(degree, "degree", 1, MAX_DEGREE), [column(each) for each in (x, *more)]
-    if math.comb(top + len(columns), top) > _MAX_MONOMIALS:
+    top = whole(degree, "degree", 1, MAX_DEGREE)
+    variables = [each for argument in (x, *more) for each in columns(argument)]
+    if math.comb(top + len(variables), top) > _MAX_MONOMIALS:
         raise FormulaError(f"this makes more than the limit of {_MAX_MONOMIALS:,} columns")
-    picks = itertools.combinations_with_replacement(range(len(columns) + 1), top)
-    monomials = [tuple(pick.count(at) for at in range(len(columns))) for pick in picks]
+    picks = itertools.combinations_with_replacement(range(len(variables) + 1), top)
+    monomials = [tuple(pick.count(at) for at in range(len(variables))) for pick in picks]
     exponents = tuple(sorted(filter(any, monomials), key=lambda monomial: monomial[::-1]))
     if flag(raw, "raw"):
         return Polynomial(exponents, ())
-    complete = ~np.logical_or.reduce([missing(each) for each in columns])
-    return Polynomial(exponents, tuple(_learn_recurrence(numbers(each)[complete], top) for each in columns))
+    complete = ~np.logical_or.reduce([missing(each) for each in variables])
+    return Polynomial(exponents, tuple(_learn_recurrence(each[complete], top) for each in variables))
 
 
 @lru_cache(maxsize=32)

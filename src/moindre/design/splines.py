@@ -79,10 +79,11 @@ def _knots(x: Argument, df: Argument, knots: Argument, boundary: Argument, least
     if len(knots) or not len(df):
         inner = np.sort(vector(knots, "knots"))
     else:
-        count = whole(df, "df", least_df, _MAX_DF) - least_df
+        # As in R, a df too small for the degree gives the basis without inner knots.
+        count = max(whole(df, "df", 1, _MAX_DF) - least_df, 0)
         inner = _off_the_boundary(np.quantile(values, np.arange(1, count + 1) / (count + 1)), low, high)
     if len(inner) > _MAX_DF or not ((inner > low) & (inner < high)).all():
-        raise FormulaError(f"the knots must be at most {_MAX_DF:,}, and lie between {low:g} and {high:g}")
+        raise FormulaError(f"the knots must be at most {_MAX_DF:,}, and lie strictly between {low:g} and {high:g}")
     return (low, *inner.tolist(), high)
 
 

@@ -11,9 +11,9 @@ from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, 
 from moindre.data.source import Source
 from moindre.data.spelling import read_date, read_number, stray_text_row
 from moindre.data.table import Chunk
-from moindre.design.freezing import freeze
+from moindre.design.freezing import column_suffixes, freeze, on_first_row
 from moindre.formula.evaluation import evaluate
-from moindre.formula.syntax import Call, Constant, Learned, Name, Node, names_in, walk
+from moindre.formula.syntax import Call, Constant, Name, Node, names_in
 
 # Below this many rows, a level per row is a small table of groups, not an identifier.
 _FEWEST_IDENTIFIED_ROWS = 12
@@ -54,20 +54,13 @@ def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
     columns = tuple(names_in(expression))
     numeric = tuple(column for column in columns if not isinstance(rows.column(column), Factor))
     variable = Variable(name, expression, columns, numeric)
-    value = evaluate(expression, Chunk(rows.table, slice(0, 1), 1))
+    value = on_first_row(expression, rows)
     if not isinstance(value, Factor):
-        return replace(variable, suffixes=_suffixes(expression, len(value)) if value.ndim == 2 else ("",))
+        return replace(variable, suffixes=column_suffixes(expression, len(value)) if value.ndim == 2 else ("",))
     if value.kind == "text" and not isinstance(expression, Name):
         value = evaluate(expression, rows)
         assert isinstance(value, Factor)
     return replace(variable, ordered=value.kind == "ordered").with_levels(value.levels or LOGICAL_LEVELS)
-
-
-def _suffixes(expression: Node, width: int) -> tuple[str, ...]:
-    if width == 1:
-        return ("",)
-    named = (getattr(part.transform, "suffixes", ()) for part in walk(expression) if isinstance(part, Learned))
-    return next((names for names in named if len(names) == width), tuple(map(str, range(1, width + 1))))
 
 
 def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: bool) -> Variable:

@@ -52,7 +52,9 @@ def _apply(node: Call | Unary | Chain | Group | Learned, values: list[Column]) -
                 result = BINARY[operator](result, value)
             return result
         case Learned(transform):
-            return transform(*values)
+            result = transform(*values)
+            # A matrix of one column is a vector, and so can be a response or an offset.
+            return result[0] if not isinstance(result, Factor) and result.ndim == 2 and len(result) == 1 else result
         case Group():
             return values[0]
 
@@ -81,13 +83,14 @@ def explain_errors(action: Callable[[], Result], node: Node, values: Sequence[Co
 
 
 def not_numbers(needer: str, node: Node, value: Factor, chunk: Chunk) -> DataError:
-    name = deparse(node)
+    name = deparse(node)[:200]
     row = first_unreadable(value, np.array([read_number_or_date(label(level)) for level in value.levels]))
+    # as.numeric() reads text, but would give a factor's codes.
+    reader = f"as.numeric({name})" if value.kind == "text" else f"as.numeric(as.character({name}))"
     if row is None or isinstance(node, Constant):
-        advice = "Convert it with as.numeric(as.character()) or as.Date()"
-        return DataError(f"{needer[:200]} needs numbers, but {name} holds labels. {advice}.")
+        return DataError(f"{needer[:200]} needs numbers, but {name} holds labels. Write {reader} or as.Date({name}).")
     cell = label(value.levels[value.codes[row]])
     return DataError(
         f"{needer[:200]} needs numbers, but {name} has the text {cell!r} in {chunk.row_name(row)}. "
-        f"Correct it, or mark it missing: as.numeric({name}) does so for all text."
+        f"Correct it, or mark it missing: {reader} does so for all text."
     )

@@ -1,5 +1,6 @@
 """The functions of a formula that learn nothing from the data. Parameters carry R's names, in snake_case."""
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -18,11 +19,14 @@ from moindre.data.columns import (
     logical,
     missing,
     numbers,
+    one_column,
     text,
     to_values,
 )
 from moindre.data.spelling import first_unreadable, read_date, read_number
 from moindre.formula.operators import MAX_SEQUENCE, sequence, truth
+
+_TRUTHS = dict.fromkeys(("TRUE", "True", "true", "T"), 1.0) | dict.fromkeys(("FALSE", "False", "false", "F"), 0.0)
 
 
 def _elementwise(ufunc: Callable[[Array], Array]) -> Callable[[Column], Column]:
@@ -48,20 +52,21 @@ def _log(x: Column, base: Column | None = None) -> Column:
 def _round(x: Column, digits: Column | None = None) -> Column:
     """As R 4: the nearer of the two candidates as they are stored, and the even one where both are as near."""
     values = numbers(x)
-    places = 0 if digits is None else min(max(round(_single(digits, "digits")), -300), 300)
-    scale = 10.0 ** abs(places)
-    scaled = values * scale if places >= 0 else values / scale
+    places = np.zeros(1) if digits is None else np.clip(np.floor(numbers(digits) + 0.5), -300, 300)
+    # One of the two is 1. Negative powers of ten are inexact, so they are never formed.
+    finer, coarser = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    scaled = values * finer / coarser
     floor = np.floor(scaled)
-    low, high = (end / scale if places >= 0 else end * scale for end in (floor, np.ceil(scaled)))
+    low, high = (end / finer * coarser for end in (floor, np.ceil(scaled)))
     down = (values - low < high - values) | (values - low == high - values) & (floor % 2 == 0)
-    return np.where(np.abs(scaled) < 2**52, np.where(down, low, high), values)
+    return np.where(np.abs(scaled) >= 2**52, values, np.where(down, low, high))
 
 
 def _if_else(test: Column, yes: Column, no: Column) -> Column:
     codes = truth(test).codes
     kinds = {branch.kind if isinstance(branch, Factor) else "number" for branch in (yes, no)}
     if kinds <= {"number", "logical"}:
-        chosen = np.where(codes < 0, np.nan, np.where(codes > 0, numbers(yes), numbers(no)))
+        chosen = one_column(np.where(codes < 0, np.nan, np.where(codes > 0, numbers(yes), numbers(no))))
         return chosen if "number" in kinds else truth(chosen)
     first, second = as_factor(yes), as_factor(no)
     later = np.where(second.codes < 0, -1, second.codes.astype(np.intp) + len(first.levels))
@@ -91,8 +96,14 @@ def _as_character(x: Column) -> Column:
     return text(factor.codes, [label(level) for level in factor.levels])
 
 
+def _as_logical(x: Column) -> Column:
+    if not isinstance(x, Factor) or x.kind == "logical":
+        return truth(x)
+    return truth(x.lookup([_TRUTHS.get(label(level), np.nan) for level in x.levels]))
+
+
 def _as_date(x: Column) -> Column:
-    if not isinstance(x, Factor):
+    if not isinstance(x, Factor) or x.kind == "logical":
         return np.floor(numbers(x))
     days = np.array([read_date(label(level)) for level in x.levels])
     if first_unreadable(x, days) is not None:
@@ -104,14 +115,19 @@ def _combine(*columns: Column) -> Column:
     return from_values([value for column in columns for value in to_values(column)])
 
 
-def _seq(from_: Column, to: Column, by: Column | None = None, length_out: Column | None = None) -> Column:
-    start, stop = _single(from_, "from"), _single(to, "to")
+def _seq(from_: Column, to: Column | None = None, by: Column | None = None, length_out: Column | None = None) -> Column:
+    start, step = _single(from_, "from"), None if by is None else _single(by, "by")
     if length_out is None:
-        return sequence(start, stop, (1.0 if stop >= start else -1.0) if by is None else _single(by, "by"))
-    count = _single(length_out, "length.out")
-    if by is not None or not 1 <= count <= MAX_SEQUENCE:
-        raise FormulaError(f"give either by, or a length.out from 1 to {MAX_SEQUENCE:,}")
-    return np.linspace(start, stop, int(np.ceil(count)))
+        if to is None and by is not None:
+            raise FormulaError("give to, or length.out")
+        start, stop = (1.0, start) if to is None else (start, _single(to, "to"))
+        return sequence(start, stop, (1.0 if stop >= start else -1.0) if step is None else step)
+    count = math.ceil(_single(length_out, "length.out"))
+    if (to is not None and by is not None) or not 1 <= count <= MAX_SEQUENCE:
+        raise FormulaError(f"give two of to, by and length.out, whose limit is {MAX_SEQUENCE:,}")
+    if to is None:
+        return start + (1.0 if step is None else step) * np.arange(count)
+    return np.linspace(start, _single(to, "to"), count)
 
 
 def _pole_free(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -141,11 +157,11 @@ ROW_FUNCTIONS: dict[str, Callable[..., Column]] = {
     "ifelse": _if_else,
     "pmin": partial(_parallel, np.minimum, np.fmin),
     "pmax": partial(_parallel, np.maximum, np.fmax),
-    "is.na": lambda x: logical(missing(x)),
+    "is.na": lambda x: logical(missing(x) if isinstance(x, Factor) else np.isnan(x)),
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
     "as.integer": lambda x: np.trunc(numbers(_as_numeric(x))),
-    "as.logical": lambda x: truth(x),
+    "as.logical": _as_logical,
     "as.character": _as_character,
     "as.Date": _as_date,
 }

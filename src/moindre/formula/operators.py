@@ -21,7 +21,7 @@ from moindre.data.columns import (
 )
 from moindre.data.spelling import read_number_or_date
 
-MAX_SEQUENCE = 1_000_000
+MAX_SEQUENCE = 100_000
 
 
 def _arithmetic(ufunc: np.ufunc, left: Column, right: Column) -> Column:
@@ -91,8 +91,12 @@ def _is_in(left: Column, right: Column) -> Column:
 def sequence(start: float, stop: float, step: float) -> Array:
     count = (stop - start) / step if step else -1.0
     if not 0 <= count < MAX_SEQUENCE:
-        raise FormulaError(f"a sequence must lead from its start to its end in under {MAX_SEQUENCE:,} steps")
-    return start + step * np.arange(int(count + 1e-10) + 1)
+        raise FormulaError(
+            f"a sequence must lead from its start to its end, within the limit of {MAX_SEQUENCE:,} values"
+        )
+    values = start + step * np.arange(int(count + 1e-10) + 1)
+    # Rounding must not carry the last value past the end: seq(0, 0.3, 0.1) stops at 0.3.
+    return np.minimum(values, stop) if step > 0 else np.maximum(values, stop)
 
 
 def _range(left: Column, right: Column) -> Column:

@@ -3,6 +3,7 @@
 import math
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 from moindre.core.errors import FormulaError
@@ -10,20 +11,23 @@ from moindre.formula.syntax import Call, Chain, Constant, Group, Name, Node, Una
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 100
-# Each precedence within one pair of brackets adds a level to the tree. This keeps clear of Python's recursion limit.
-_MAX_TREE_DEPTH = 220
+# Each precedence within one pair of brackets adds a level to the tree. Comparing or pickling a tree takes up to four
+# of Python's thousand frames per level.
+_MAX_TREE_DEPTH = 210
 
 _TOKEN = re.compile(
     r"""(?P<number>0[xX][0-9a-fA-F]{1,16}|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
-    |(?P<name>(?:[^\W\d]|\.)[\w.]*)
+    |(?P<name>(?:(?:base|stats|splines)::)?(?:[^\W\d]|\.)[\w.]*)
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<operator>%in%|%%|%/%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|=(),])
-    |(?P<space>\s+)
+    |(?P<space>\s+|\#[^\n]*)
     |(?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8})|(.))", re.DOTALL)
+# A call to a method, a private name or a module's function. R's own dotted functions begin with as. or is.
+_PYTHON_CALL = re.compile(r"(?!(?:as|is)\.)(?:_|\w*\.)[\w.]*")
 _SYNONYMS = {"**": "^"}
 _LEVELS = (("|", "||"), ("&", "&&"), ("!",), ("==", "!=", "<", ">", "<=", ">="), ("+", "-"), ("*", "/"))
 _PRECEDENCE = {
@@ -31,11 +35,12 @@ _PRECEDENCE = {
     for level, operators in enumerate((*_LEVELS, ("%in%", "%%", "%/%"), (":",), ("sign",), ("^",)), start=1)
     for operator in operators
 }
+_COMPARISON = _PRECEDENCE["=="]
 _BINARY = {operator: level for operator, level in _PRECEDENCE.items() if operator not in ("!", "sign")}
 _WORDS = {
     "TRUE": Constant((True,)),
     "FALSE": Constant((False,)),
-    "NA": Constant((None,)),
+    **dict.fromkeys(("NA", "NA_real_", "NA_integer_", "NA_character_"), Constant((None,))),
     "NULL": Constant(()),
     "Inf": Constant((math.inf,)),
     "NaN": Constant((math.nan,)),
@@ -69,13 +74,26 @@ def parse(text: str) -> Formula:
 
 
 def _too_deep() -> FormulaError:
-    return FormulaError(f"The formula is nested too deeply; the limit is {MAX_NESTING} levels.")
+    return FormulaError(
+        f"The formula is nested too deeply; the limit is {MAX_NESTING} levels of brackets, "
+        f"or {_MAX_TREE_DEPTH} counting the operators between them."
+    )
+
+
+def unknown_function(name: str, hint: str = "") -> FormulaError:
+    return FormulaError(
+        f"The formula calls the unknown function {name[:200]!r}. A formula uses R's functions, never Python.{hint}"
+    )
 
 
 def _unescape(token: _Token) -> str:
     def character(found: re.Match[str]) -> str:
-        code = found[1]
-        return chr(int(code[1:], 16)) if len(code) == 5 else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+        if not found[1]:
+            return {"n": "\n", "t": "\t", "r": "\r"}.get(found[2], found[2])
+        code = int(found[1][1:], 16)
+        if code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
+            raise FormulaError(f"In the formula, {found[0]} is not a character.")
+        return chr(code)
 
     return _ESCAPE.sub(character, token.text[1:-1])
 
@@ -97,6 +115,9 @@ class _Parser:
         self.nesting = self.depth = 0
 
     def fail(self, token: _Token, problem: str) -> NoReturn:
+        for first, second in pairwise(_TOKEN.finditer(self.text)):
+            if second[0] == "(" and first.lastgroup == "name" and _PYTHON_CALL.fullmatch(first[0]):
+                raise unknown_function(first[0])
         near = self.text[max(token.at - 30, 0) : token.at + 30]
         raise FormulaError(
             f"Cannot read the formula at character {token.at + 1}, in {near!r}: {problem}. "
@@ -134,8 +155,10 @@ class _Parser:
             raise _too_deep()
         left = self.operand()
         while (level := self.next_level()) >= lowest:
-            operators, operands = [], [left]
+            operators, operands = list[str](), [left]
             while self.next_level() == level:
+                if operators and level == _COMPARISON:
+                    raise FormulaError("Comparisons cannot be chained. For a < x < b, write a < x & x < b.")
                 operators.append(self.tokens.pop().text)
                 # A power groups from the right, and its exponent may have a sign.
                 is_power = operators[-1] == "^"

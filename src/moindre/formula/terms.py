@@ -105,16 +105,20 @@ class _Expansion:
             case Constant((value,)) if value in (0, 1):
                 self.intercept = bool(value) != self.removing
                 return {}
+            case Constant(()):
+                return {}
             case Constant():
-                raise FormulaError(f"{deparse(node)} is not a term. Put arithmetic in I(), and names in backticks.")
+                raise FormulaError(f"{deparse(node)[:60]} is not a term. Put arithmetic in I(), names in backticks.")
             case Name("."):
                 self.spend(len(self.dot))
                 return dict.fromkeys(self.variable(Name(name)) for name in self.dot)
             case Chain(operators, operands) if operators[0] in ("|", "||"):
                 raise FormulaError(f"Random effects such as {deparse(node)[:60]} are not supported. For 'or', use I().")
-            case Chain(operators, operands) if _TERM_OPERATORS.issuperset(operators):
-                terms = self.terms(operands[0])
-                for operator, operand in zip(operators, operands[1:]):
+            case Chain(operators, operands) if operators[-1] in _TERM_OPERATORS:
+                # %% and %/% share the precedence of %in%, and make one variable of everything to their left.
+                first = max((at + 1 for at, each in enumerate(operators) if each not in _TERM_OPERATORS), default=0)
+                terms = self.terms(Chain(operators[:first], operands[: first + 1]) if first else operands[0])
+                for operator, operand in zip(operators[first:], operands[first + 1 :]):
                     terms = self.combine(terms, operator, operand)
                     if len(terms) > MAX_TERMS:
                         raise _too_large()
@@ -135,7 +139,8 @@ class _Expansion:
                 left.pop(term, None)
             return left
         right = self.terms(operand)
-        if operator == ":":
+        if operator == ":" or (not left and operator != "+"):
+            # As in R, nothing is left of 1 * x or 1/x.
             return self.products(left, right)
         if operator == "%in%":
             return self.products(left, [_union(right)])
