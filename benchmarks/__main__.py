@@ -3,10 +3,10 @@
 import argparse
 import fnmatch
 
-from benchmarks import linear
-from benchmarks.harness import InR, measure, measure_in_r, peak_memory
+from benchmarks import linear, penalised
+from benchmarks.harness import measure, peak_memory
 
-WORKLOADS = linear.WORKLOADS
+WORKLOADS = linear.WORKLOADS | penalised.WORKLOADS
 
 
 def show(name, timing):
@@ -26,7 +26,7 @@ def run(name, skipped):
         if any(fnmatch.fnmatch(peer, pattern) for pattern in skipped):
             continue
         try:
-            peers[peer] = measure_in_r(entry, workload.tables) if isinstance(entry, InR) else measure(entry())
+            peers[peer] = measure(entry()) if callable(entry) else entry.measure(workload.tables)
             show(peer, peers[peer])
         except ImportError as error:
             print(f"  {peer:<22}missing: {error}")

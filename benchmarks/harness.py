@@ -1,6 +1,7 @@
 """Times contenders on the same data in the same run, and runs those written in R."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -34,13 +35,36 @@ class InR:
     error: str
     setup: str = ""
 
+    def measure(self, tables):
+        rscript = shutil.which("Rscript")
+        if rscript is None:
+            raise ImportError("Rscript is not on the PATH")
+        with tempfile.TemporaryDirectory() as folder:
+            loads = [_export(name, table, Path(folder)) for name, table in tables.items()]
+            script = Path(folder) / "peer.R"
+            script.write_text("\n".join([*loads, self.setup, _R_TIMER % (self.run, SECONDS, self.error)]))
+            return _timing_of([rscript, script])
+
+
+@dataclass
+class InOtherPython:
+    """A module of this package, run by the interpreter that an environment variable names. It prints a `Timing`."""
+
+    variable: str
+    arguments: list[str]
+
+    def measure(self, tables):
+        if self.variable not in os.environ:
+            raise ImportError(f"{self.variable} is not set")
+        return _timing_of([os.environ[self.variable], "-m", *self.arguments])
+
 
 @dataclass
 class Workload:
     shape: str
     goal: float | None
     ours: Contender
-    peers: dict[str, Callable[[], Contender] | InR]  # a function, so that a missing peer fails only itself
+    peers: dict[str, Callable[[], Contender] | InR | InOtherPython]  # a missing peer fails only itself
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     input_bytes: int = 0  # given where the memory bound applies
 
@@ -72,17 +96,10 @@ def peak_memory(contender):
     return peak
 
 
-def measure_in_r(peer, tables):
-    rscript = shutil.which("Rscript")
-    if rscript is None:
-        raise ImportError("Rscript is not on the PATH")
-    with tempfile.TemporaryDirectory() as folder:
-        loads = [_export(name, table, Path(folder)) for name, table in tables.items()]
-        script = Path(folder) / "peer.R"
-        script.write_text("\n".join([*loads, peer.setup, _R_TIMER % (peer.run, SECONDS, peer.error)]))
-        done = subprocess.run([rscript, script], capture_output=True, text=True)
+def _timing_of(command):
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise ImportError(done.stderr.strip().splitlines()[0])
+        raise ImportError(done.stderr.strip().splitlines()[-1])
     return Timing(*json.loads(done.stdout.splitlines()[-1]))
 
 

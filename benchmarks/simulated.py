@@ -25,5 +25,22 @@ def linear(n_rows, n_columns, binary=False, correlation=0.3, levels=0, seed=0):
     return frame[:n_rows].copy(), frame[n_rows:].reset_index(drop=True)
 
 
+def matrices(n_rows, n_columns, family="gaussian", correlation=0.3, density=None, order="C"):
+    """x, y, and the same for testing."""
+    rng = np.random.default_rng(1)
+    if density:
+        from scipy import sparse
+
+        x = sparse.random_array((n_rows + TEST_ROWS, n_columns), density=density, format="csr", rng=rng)
+        signal = x[:, :2000] @ rng.standard_normal(2000)
+        y = signal * np.sqrt(2) / signal.std() + rng.standard_normal(len(signal))
+        return x[:n_rows].tocsc(), y[:n_rows], x[n_rows:], y[n_rows:]
+    frame = pd.concat(linear(n_rows, n_columns, family == "binomial", correlation))
+    x, y = frame.drop(columns="y").to_numpy(), frame.y.to_numpy()
+    if family == "multinomial":
+        y = (x[:, :20] @ rng.normal(0, 0.3, (20, 5)) + rng.gumbel(size=(len(x), 5))).argmax(axis=1).astype(float)
+    return np.array(x[:n_rows], order=order), y[:n_rows], x[n_rows:], y[n_rows:]
+
+
 def squared_error(predicted, y):
     return np.mean((np.ravel(predicted) - np.ravel(y)) ** 2)

@@ -53,7 +53,7 @@ def test_json_is_strict_and_notes_go_to_standard_error(run):
         (["prestig"], "Did you mean 'prestige'"),
         (["prestige", "prestige ~ educaton"], "Did you mean 'education'"),
         (["prestige", "prestige ~"], "Cannot read the formula"),
-        (["prestige", "prestige ~ 1", "--model", "lm", "--family", "poisson"], "need --model glm"),
+        (["prestige", "prestige ~ 1", "--model", "lm", "--family", "poisson"], "--family does not apply to --model lm"),
         (["prestige", "--model", "forest"], "forest"),
     ],
 )

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from moindre import datasets
     from moindre.data.files import read_table
     from moindre.models.anova import anova, drop1
+    from moindre.models.elastic_net.cv_glmnet import CrossValidatedFit, cv_glmnet
+    from moindre.models.elastic_net.glmnet import PathFit, glmnet
     from moindre.models.glm import GeneralisedFit, glm
     from moindre.models.lm import LinearFit, lm
     from moindre.models.stepwise import step
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CrossValidatedFit",
     "DataError",
     "FitError",
     "FitWarning",
@@ -24,10 +27,13 @@ __all__ = [
     "LinearFit",
     "MoindreError",
     "OptionError",
+    "PathFit",
     "anova",
+    "cv_glmnet",
     "datasets",
     "drop1",
     "glm",
+    "glmnet",
     "lm",
     "pairs",
     "read_table",
@@ -38,6 +44,8 @@ __all__ = [
 _HOMES = {
     "data.files": ("read_table",),
     "models.anova": ("anova", "drop1"),
+    "models.elastic_net.cv_glmnet": ("CrossValidatedFit", "cv_glmnet"),
+    "models.elastic_net.glmnet": ("PathFit", "glmnet"),
     "models.glm": ("GeneralisedFit", "glm"),
     "models.lm": ("LinearFit", "lm"),
     "models.stepwise": ("step",),

@@ -23,7 +23,7 @@ def recorded(*kinds, where=lambda case: True):
 
 @cache
 def table(name):
-    data = md.datasets.load(name) if name in md.datasets.NAMES else md.read_table(RECORDED / "data" / f"{name}.csv")
+    data = md.datasets.load(name) if name in md.datasets.RESPONSES else md.read_table(RECORDED / "data" / f"{name}.csv")
     row = np.arange(1, len(data) + 1)
     return data.assign(w=1 + row % 3, w0=row % 4, shift=row % 5 / 10)
 

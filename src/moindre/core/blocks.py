@@ -1,6 +1,6 @@
 """A chunk of rows as numbers. Solvers use its products and never ask how the columns are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,36 @@ class Block:
     def positions(self) -> Array:
         """Each row's position in the source."""
         return self.start + (np.arange(len(self)) if self.complete is None else np.flatnonzero(self.complete))
+
+    def only_rows(self, keep: Array) -> "Block":
+        """`keep` is a mask."""
+        rows, complete = np.flatnonzero(keep), keep
+        if self.complete is not None:
+            complete = self.complete.copy()
+            complete[self.complete] = keep
+        parts = {name: getattr(self, name) for name in ("sparse", "y", "weights", "offset", "trials")}
+        kept = {name: part[rows] for name, part in parts.items() if part is not None}
+        dense = self.dense[rows] if self.dense.flags.c_contiguous else self.dense.T.take(rows, axis=1).T
+        return replace(self, dense=dense, complete=complete, shared=False, **kept)
+
+    def only_columns(self, columns: Array) -> "Block":
+        """`columns` are increasing, and are numbered from zero in the result. It may be used any number of times."""
+        places = np.full(len(self.dense_at) + len(self.sparse_at), -1)
+        places[columns] = np.arange(len(columns))
+        if len(columns) == len(places):
+            return replace(self, shared=True)
+        in_dense, in_sparse = (np.flatnonzero(places[at] >= 0) for at in (self.dense_at, self.sparse_at))
+        return replace(
+            self,
+            dense=self.dense[:, np.append(in_dense, -1)],
+            sparse=self.sparse[:, in_sparse] if len(in_sparse) else None,
+            dense_at=places[self.dense_at[in_dense]],
+            sparse_at=places[self.sparse_at[in_sparse]],
+            shared=True,
+        )
+
+    def squared(self) -> "Block":
+        return replace(self, dense=np.square(self.dense), sparse=None if self.sparse is None else self.sparse.power(2))
 
     def times(self, coef: Array) -> Array:
         """X @ coef, for coef of shape (columns,) or (columns, k)."""

@@ -56,5 +56,8 @@ def _read_csv(file: Path) -> Any:
     for field in table.schema:
         if pyarrow.types.is_binary(field.type):
             raise pyarrow.ArrowInvalid(f"column {field.name!r} is not UTF-8")
-    # R and pandas write the row labels as an unnamed first column.
-    return table.remove_column(0) if len(names) > 1 and not names[0] else table
+    # R and pandas write the row labels as an unnamed first column, and a trailing comma makes an empty last one.
+    for at, name in enumerate(names):
+        if at and not name and table.column(at).null_count < table.num_rows:
+            raise pyarrow.ArrowInvalid(f"column {at + 1} has no name in the first row, which may be a title")
+    return table.select([at for at, name in enumerate(names) if name])

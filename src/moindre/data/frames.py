@@ -63,11 +63,11 @@ def open_matrix(x: Any, names: Sequence[str] | None = None, prefix: str = "x") -
         raise DataError(f"The model was fitted on {counted(len(names), 'column')}, but this x has {matrix.shape[1]}.")
     columns = (np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix).T
     index = x.index if hasattr(x, "iloc") else None
-    return Table(names or _numbered(prefix, matrix.shape[1]), len(matrix), columns.__getitem__, index)
+    return Table(names or numbered(prefix, matrix.shape[1]), len(matrix), columns.__getitem__, index)
 
 
 @lru_cache(maxsize=16)
-def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(1, count + 1))
 
 

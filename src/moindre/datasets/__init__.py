@@ -9,11 +9,18 @@ from moindre.data.files import read_table
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMES = ("prestige", "iris", "trees", "longley", "economics")
+# Each data set, and the column that is usually its response.
+RESPONSES = {
+    "prestige": "prestige",
+    "iris": "Petal.Length",
+    "trees": "Volume",
+    "longley": "Employed",
+    "economics": "unemploy",
+}
 
 
 def load(name: str) -> "pd.DataFrame":
-    """A new pandas frame of the data set called `name`, one of `NAMES`."""
-    check_choice("The data set", name, NAMES)
+    """A new pandas frame of the data set called `name`: prestige, iris, trees, longley or economics."""
+    check_choice("The data set", name, RESPONSES)
     with resources.as_file(resources.files(__name__) / f"{name}.csv") as path:
         return read_table(path)

@@ -81,7 +81,7 @@ class Layout:
         sparse = self._sparse(chunk, values) if self.sparse_terms else None
         offset = None
         for at in self.design.offsets:
-            more = self._value(at, chunk, values)
+            more = self._value(at, chunk, values).T
             offset = more if offset is None else offset + more
         return Block(dense, sparse, self.dense_at, self.sparse_at, _NO_RESPONSE, None, offset, chunk.position(0))
 

@@ -9,15 +9,22 @@ from moindre.core.numerals import quote_name
 from moindre.data.columns import Factor, numbers
 from moindre.data.frames import has_column_names, open_matrix, open_table
 from moindre.data.source import Source, rows_per_chunk
-from moindre.data.table import Table
+from moindre.data.table import Chunk, Table
 from moindre.design.design import Design, assemble
 from moindre.design.layout import layout_of
-from moindre.design.variables import drop_unused_levels, learn_variable, plain_variable, vet_labels
+from moindre.design.variables import (
+    Variable,
+    as_classes,
+    drop_unused_levels,
+    learn_variable,
+    plain_variable,
+    vet_labels,
+)
 from moindre.formula.evaluation import not_numbers
-from moindre.formula.syntax import Name
+from moindre.formula.syntax import Call, Name
 from moindre.formula.terms import Terms, expand
 
-WEIGHTS, OFFSET = "(weights)", "(offset)"
+WEIGHTS, OFFSET, FOLDS = "(weights)", "(offset)", "(foldid)"
 
 
 class Inputs(NamedTuple):
@@ -27,6 +34,7 @@ class Inputs(NamedTuple):
     data_or_y: Any
     weights: Any = None
     offset: Any = None
+    folds: Any = None
 
 
 class Learning(NamedTuple):
@@ -45,9 +53,12 @@ class Learning(NamedTuple):
         )
 
 
-def learn_design(inputs: Inputs, max_columns: int) -> Learning:
-    """Callers silence NumPy's floating-point warnings."""
-    terms, table, unnamed_columns = _open(inputs)
+def learn_design(inputs: Inputs, max_columns: int, prefix: str = "x", most_classes: int = 0) -> Learning:
+    """Callers silence NumPy's floating-point warnings.
+
+    `prefix` names the columns of a bare array. A numeric response of up to `most_classes` values is taken as classes.
+    """
+    terms, table, unnamed_columns = _open(inputs, prefix)
     if not table.n_rows:
         raise DataError("There are no rows to fit: the data are empty.")
     rows = table.whole()
@@ -55,16 +66,17 @@ def learn_design(inputs: Inputs, max_columns: int) -> Learning:
     if terms.response_was_predictor:
         notes.append(Doubt(f"The response {terms.labels[0]} also stood among the predictors, and was dropped there."))
     variables = [learn_variable(node, label, rows) for node, label in zip(terms.variables, terms.labels)]
-    for given, key in ((inputs.weights, WEIGHTS), (inputs.offset, OFFSET)):
-        if given is not None:
-            name = attach_numbers(table, given, key)
-            variables.append(plain_variable(name, name))
-    for at in terms.offsets:
-        if len(variables[at].suffixes) > 1:
-            raise FormulaError(f"{variables[at].label} must be one column.")
+    if most_classes:
+        variables[0] = as_classes(variables[0], terms.variables[0], rows, most_classes)
+    if inputs.weights is not None:
+        name = attach_numbers(table, inputs.weights, WEIGHTS)
+        variables.append(plain_variable(name, name))
+    if inputs.offset is not None:
+        variables.append(_offset_variable(attach_offset(table, inputs.offset), rows))
     if any(variable.levels for variable in variables):
-        for at in sorted({0}.union(*terms.terms)):
-            variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
+        for at in {0}.union(*terms.terms):
+            if variables[at].levels:
+                variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
         variables = drop_unused_levels(variables, Source(table, rows_per_chunk(len(variables))))
     design = assemble(terms, tuple(variables), inputs.weights is not None, inputs.offset is not None)
     if design.width > max_columns:
@@ -72,24 +84,36 @@ def learn_design(inputs: Inputs, max_columns: int) -> Learning:
         culprit = f", {widest.width:,} of them for {widest.label}" if widest.width > 1 else ""
         raise FormulaError(f"The model has {design.width:,} columns{culprit}; the limit is {max_columns:,}.")
     columns = [column for variable in variables for column in variable.columns]
+    if inputs.folds is not None:
+        table.attach(FOLDS, table.column(inputs.folds) if isinstance(inputs.folds, str) else inputs.folds, "foldid")
+        columns.append(FOLDS)
     source = Source.of(table, columns, len(layout_of(design, table.n_rows).dense_at))
     return Learning(terms, design, source, notes, unnamed_columns)
 
 
-def _open(inputs: Inputs) -> tuple[Terms, Table, tuple[str, ...] | None]:
+def _open(inputs: Inputs, prefix: str) -> tuple[Terms, Table, tuple[str, ...] | None]:
     x, y = inputs.formula_or_x, inputs.data_or_y
     if isinstance(x, str):
         table = open_table(y)
-        return expand(x, table.names if "." in x else ()), table, None
+        return expand(x, _other_columns(table, inputs.folds) if "." in x else ()), table, None
     if isinstance(y, str):
         raise OptionError("The formula comes first and the data second, as in lm('y ~ x', data).")
-    is_named = has_column_names(x) or (hasattr(x, "to_frame") and isinstance(x.name, str))
-    table = open_table(x.to_frame() if is_named and hasattr(x, "to_frame") else x) if is_named else open_matrix(x)
-    response = _attach_response(table, y)
-    # Columns that serve as weights or as the offset are not predictors as well.
-    beside = [given for given in (inputs.weights, inputs.offset) if isinstance(given, str)]
-    predictors = tuple(name for name in table.names if name not in beside) if beside else table.names
-    return expand(f"{response} ~ .", predictors), table, table.names
+    is_series = hasattr(x, "to_frame") and isinstance(x.name, str) if not has_column_names(x) else False
+    table = (
+        open_table(x.to_frame())
+        if is_series
+        else open_table(x)
+        if has_column_names(x)
+        else open_matrix(x, None, prefix)
+    )
+    predictors = _other_columns(table, inputs.weights, inputs.offset, inputs.folds)
+    return expand(f"{_attach_response(table, y)} ~ .", predictors), table, predictors
+
+
+def _other_columns(table: Table, *beside: Any) -> tuple[str, ...]:
+    """Those that are not named as weights, offset or folds."""
+    taken = [given for given in beside if isinstance(given, str)]
+    return tuple(name for name in table.names if name not in taken) if taken else table.names
 
 
 def _attach_response(table: Table, y: Any) -> str:
@@ -124,8 +148,29 @@ def attach_numbers(table: Table, given: Any, key: str) -> str:
     return key
 
 
+def attach_offset(table: Table, given: Any) -> list[str]:
+    """As `attach_numbers`, but the offset of a model with several outputs is a matrix."""
+    if getattr(given, "ndim", 1) != 2:
+        return [attach_numbers(table, given, OFFSET)]
+    return [attach_numbers(table, column, OFFSET + "'" * at) for at, column in enumerate(np.asarray(given).T)]
+
+
+def _offset_variable(names: list[str], rows: Chunk) -> Variable:
+    if len(names) == 1:
+        return plain_variable(names[0], names[0])
+    return learn_variable(Call("cbind", tuple(map(Name, names)), ("",) * len(names)), OFFSET, rows)
+
+
+def check_offsets(design: Design, n_outputs: int = 1) -> None:
+    for at in design.offsets:
+        if len(design.variables[at].suffixes) != n_outputs:
+            wanted = "be one column" if n_outputs == 1 else f"have a column for each of the {n_outputs} classes"
+            raise FormulaError(f"{design.variables[at].label} must {wanted}.")
+
+
 def check_response(design: Design, family_name: str, takes_counts: bool) -> list[str]:
     """The response is one column of numbers, two labels, or where `takes_counts` two columns. Gives notes."""
+    check_offsets(design)
     response = design.response
     labels = [repr(suffix) for suffix in response.suffixes]
     if not response.levels:

@@ -17,7 +17,7 @@ from moindre.data.table import Chunk, Table
 from moindre.design import screening
 from moindre.design.design import Design
 from moindre.design.layout import layout_of
-from moindre.design.learning import OFFSET, attach_numbers
+from moindre.design.learning import OFFSET, attach_offset
 from moindre.design.standardisation import Standardisation
 
 
@@ -36,7 +36,7 @@ def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, 
             else "offset= is only for a model that was fitted with an array as its offset."
         )
     if offset is not None:
-        table.columns[OFFSET] = table.column(attach_numbers(table, offset, OFFSET))
+        table.columns[OFFSET] = table.column(attach_offset(table, offset)[0])
     for variable in design.predictors:
         for name in variable.numeric_columns:
             if isinstance(column := table.column(name), Factor):

@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import FitError
 from moindre.core.families import Family
-from moindre.core.summaries import Extent, Gram, Summary
+from moindre.core.summaries import Extent, Gram, Summary, merge
+from moindre.core.threads import WORKERS, map_reduce
 from moindre.data.source import Source
 from moindre.data.table import Chunk
 from moindre.design import screening
@@ -21,6 +24,7 @@ from moindre.design.layout import layout_of
 from moindre.design.standardisation import Standardisation, centre, is_extreme, scale_for
 
 _CENTRING_ROWS = 256
+_MOST_CACHED_NUMBERS = 8_000_000
 
 
 class Rows:
@@ -30,19 +34,25 @@ class Rows:
     """
 
     def __init__(
-        self, design: Design, source: Source, family: Family, standardisation: Standardisation | None = None
+        self,
+        design: Design,
+        source: Source,
+        family: Family,
+        standardisation: Standardisation | None = None,
+        is_centred: bool = True,
     ) -> None:
         self.design, self.source, self.family = design, source, family
         self.layout = layout_of(design, source.table.n_rows)
+        self._is_centred = is_centred
         self._census: Census | None = None
         self._fingerprints: dict[int, Array] = {}
-        self._only_block: Block | None = None
+        self._blocks: list[list[Block]] = []  # if kept, as the tasks that they make
         if source.is_single_chunk:
             block, census = self._first_look(source.table.whole(), None)
             self._record(census)
             self.standardisation = standardisation or self._standardise(block)
             self.standardisation.apply(block)
-            self._only_block = self.glimpse = block
+            self.glimpse = block
         else:
             self.glimpse = self._screened(source.sample(_CENTRING_ROWS).table.whole(), None)[0]
             self.standardisation = standardisation or self._standardise(self.glimpse)
@@ -57,8 +67,11 @@ class Rows:
         return self._census
 
     def reduce(self, summarise: Callable[[Block], Summary]) -> Summary:
-        if self._only_block is not None:
-            return summarise(self._only_block)
+        if self.source.is_single_chunk:
+            return summarise(self.glimpse)
+        if self._blocks:
+            merged: Summary = map_reduce(lambda task: reduce(merge, map(summarise, task)), self._blocks, merge)
+            return merged
         if self._census is not None:
             return self.source.reduce(lambda chunk: summarise(self._unchanged(chunk)))
 
@@ -80,9 +93,31 @@ class Rows:
 
     def labels(self) -> Any:
         """The data's own labels for the rows used."""
-        table = self.source.table
-        complete = self.census.n_complete == table.n_rows
-        return table.labels(np.arange(table.n_rows) if complete else self.collect(lambda block: block.positions))
+        return self.source.table.labels(self.positions())
+
+    def positions(self) -> Array:
+        """Where the rows used are in the source."""
+        count = self.source.table.n_rows
+        return np.arange(count) if self.census.n_complete == count else self.collect(lambda block: block.positions)
+
+    def cached(self) -> "Rows":
+        """For a solver that makes hundreds of passes: the same rows, with their blocks kept if they are few."""
+        if self.source.is_single_chunk or self.source.table.n_rows * len(self.layout.dense_at) > _MOST_CACHED_NUMBERS:
+            return self
+        blocks = self.reduce(lambda block: [replace(block, shared=True)])
+        kept, count = copy(self), min(WORKERS, len(blocks))
+        kept._blocks = [blocks[len(blocks) * at // count : len(blocks) * (at + 1) // count] for at in range(count)]
+        return kept
+
+    def predictors(self) -> Any:
+        """The standardised columns after the intercept's as one matrix, which is sparse if some of them are."""
+        if not len(self.layout.sparse_at):
+            return self.collect(lambda block: block.dense[:, 1:-1])
+        from scipy import sparse
+
+        parts = self.reduce(lambda block: [[sparse.csr_array(block.dense[:, :-1]), block.sparse]])
+        order = np.argsort(np.append(self.layout.dense_at, self.layout.sparse_at))
+        return sparse.block_array(parts, format="csc")[:, order[1:]].sorted_indices()
 
     def narrowed(self, terms: Sequence[ModelTerm]) -> "Rows":
         """The same rows, with only these terms."""
@@ -111,7 +146,7 @@ class Rows:
             standardisation.apply(block)
         sums = screening.fingerprint(block)
         if not math.isfinite(sums.sum()) and not (finite := screening.finite_rows(block)).all():
-            block = screening.only_rows(block, finite)
+            block = block.only_rows(finite)
             sums = screening.fingerprint(block)
         return block, sums
 
@@ -125,10 +160,7 @@ class Rows:
     def _unchanged(self, chunk: Chunk) -> Block:
         block, sums = self._screened(chunk, self.standardisation)
         if not screening.same_fingerprint(block, sums, self._fingerprints[block.start]):
-            raise FitError(
-                "The data have changed since this model was fitted, and this result needs its rows. "
-                "Fit it again, or fit a copy of data that you mean to change."
-            )
+            raise screening.rows_changed()
         return block
 
     def _standardise(self, glimpse: Block) -> Standardisation:
@@ -140,7 +172,7 @@ class Rows:
             columns, extents = columns * scale[glimpse.dense_at], extents * scale
         shift = np.zeros(self.design.width)
         shift[glimpse.dense_at] = centre(columns, None if glimpse.weights is None else np.abs(glimpse.weights))
-        return Standardisation.choose(shift * self.layout.centred, extents, scale)
+        return Standardisation.choose(shift * (self.layout.centred if self._is_centred else 0.0), extents, scale)
 
 
 def _counts_to_proportions(block: Block) -> None:

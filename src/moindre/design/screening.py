@@ -9,7 +9,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError
+from moindre.core.errors import DataError, FitError
 from moindre.data.columns import missing, recode, to_values
 from moindre.data.table import Chunk
 from moindre.design.freezing import check_finite
@@ -23,14 +23,18 @@ def _probe(log_length: int) -> Array:
     return 1.0 + (np.arange(1 << log_length) * 0.6180339887498949) % 1.0
 
 
+def probe(length: int) -> Array:
+    return _probe(length.bit_length())[:length]
+
+
 def fingerprint(block: Block) -> Array:
     """One irregularly weighted sum per column. A change to any value shows in it, and so does a NaN or an infinity."""
-    probe = _probe(len(block).bit_length())[: len(block)]
-    sums: Array = probe @ block.dense
+    weights = probe(len(block))
+    sums: Array = weights @ block.dense
     if block.sparse is None and block.weights is None and block.offset is None:
         return sums
-    others = [probe @ values for values in (block.weights, block.offset) if values is not None]
-    return np.concatenate([sums, others, () if block.sparse is None else probe @ block.sparse])
+    others = [np.atleast_1d(weights @ values) for values in (block.weights, block.offset) if values is not None]
+    return np.concatenate([sums, *others, () if block.sparse is None else weights @ block.sparse])
 
 
 def same_fingerprint(block: Block, found: Array, recorded: Array) -> bool:
@@ -50,16 +54,16 @@ def finite_rows(block: Block) -> Array:
         total += block.sparse @ np.full(block.sparse.shape[1], tiny)
     for values in (block.weights, block.offset):
         if values is not None:
-            total += values * tiny
+            total += values * tiny if values.ndim == 1 else (values * tiny).sum(axis=1)
     finite: Array = np.isfinite(total)
     return finite
 
 
-def only_rows(block: Block, keep: Array) -> Block:
-    rows = np.flatnonzero(keep)
-    parts = {name: getattr(block, name) for name in ("sparse", "y", "weights", "offset", "trials")}
-    kept = {name: part[rows] for name, part in parts.items() if part is not None}
-    return replace(block, dense=block.dense.T.take(rows, axis=1).T, complete=keep, **kept)
+def rows_changed() -> FitError:
+    return FitError(
+        "The data have changed since this model was fitted, and this result needs its rows. "
+        "Fit it again, or fit a copy of data that you mean to change."
+    )
 
 
 def explain_gaps(variables: Sequence[Variable], gaps: Chunk) -> Counter[tuple[str, str]]:

@@ -47,11 +47,16 @@ class Standardisation(NamedTuple):
         return self.unscaled(self.unshifted(coef))
 
     def from_data_units(self, coef: Array) -> Array:
-        coef = coef.copy() if self.scale is None else coef / self.scale
+        coef = coef.copy() if self.scale is None else (coef.T / self.scale).T
         coef[:1] += self.shift @ coef
         return coef
 
-    def of_columns(self, columns: list[int]) -> "Standardisation":
+    def then(self, following: "Standardisation") -> "Standardisation":
+        """This, and then another."""
+        scale = following.unscaled(np.ones(len(self.shift)) if self.scale is None else self.scale)
+        return Standardisation(following.unscaled(self.shift) + following.shift, scale)
+
+    def of_columns(self, columns: list[int] | Array) -> "Standardisation":
         return self._replace(shift=self.shift[columns], scale=None if self.scale is None else self.scale[columns])
 
 

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from moindre.core.errors import DataError, FormulaError
-from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, recode
+from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, numbers, recode
 from moindre.data.source import Source
 from moindre.data.spelling import read_date, read_number, stray_text_row
 from moindre.data.table import Chunk
@@ -46,9 +46,13 @@ def plain_variable(name: str, column: str) -> Variable:
 
 def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
     """`rows` are all the rows of the data."""
-    if isinstance(node, Name) and not isinstance(rows.column(node.text), Factor):
-        return plain_variable(name, node.text)
-    expression = node if isinstance(node, Name) else freeze(node, rows)
+    if isinstance(node, Name):
+        column = rows.table.column(node.text)
+        if not isinstance(column, Factor):
+            return plain_variable(name, node.text)
+        levels = column.levels or LOGICAL_LEVELS
+        return Variable(name, node, (node.text,), (), tuple(map(label, levels)), levels, column.kind == "ordered")
+    expression = freeze(node, rows)
     if isinstance(expression, Constant):
         raise FormulaError(f"{name[:200]} uses no column of the data row by row, so it cannot be a term.")
     columns = tuple(names_in(expression))
@@ -57,10 +61,24 @@ def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
     value = on_first_row(expression, rows)
     if not isinstance(value, Factor):
         return replace(variable, suffixes=column_suffixes(expression, len(value)) if value.ndim == 2 else ("",))
-    if value.kind == "text" and not isinstance(expression, Name):
+    if value.kind == "text":
         value = evaluate(expression, rows)
         assert isinstance(value, Factor)
     return replace(variable, ordered=value.kind == "ordered").with_levels(value.levels or LOGICAL_LEVELS)
+
+
+def as_classes(response: Variable, node: Node, rows: Chunk, most: int) -> Variable:
+    """Numbers that label classes become a factor. Zeros and ones, and proportions, already suit two classes."""
+    if len(response.suffixes) == 1 and not response.levels:
+        values = numbers(evaluate(response.expression, rows))
+        known = values[~missing(values)]
+        if len(known) and most == 2 and ((known.min() >= 0 and known.max() <= 1) or len(np.unique(known)) != 2):
+            return response
+        response = learn_variable(Call("factor", (node,), ("",)), response.label, rows)
+    if most > 2 and not 0 < len(response.levels) <= most:
+        found = f"{len(response.levels):,} different values" if response.levels else "several columns"
+        raise DataError(f"The response {response.label} has {found}, but must be one column of up to {most} classes.")
+    return response
 
 
 def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: bool) -> Variable:
@@ -103,13 +121,19 @@ def drop_unused_levels(variables: list[Variable], source: Source) -> list[Variab
         for at, variable in enumerate(variables)
         if variable.levels and variable.suffixes != ("FALSE", "TRUE")
     }
-    for chunk in source.chunks():
-        if all(found.all() for found in seen.values()):
-            break
-        values = [evaluate(variable.expression, chunk) for variable in variables]
-        complete = ~np.logical_or.reduce([missing(value) for value in values])
+    plain = tuple(variable.columns[0] for variable in variables if variable.is_plain)
+    for chunk in source.chunks() if seen else ():
+        values = {at: evaluate(each.expression, chunk) for at, each in enumerate(variables) if not each.is_plain}
+        block = np.empty((chunk.n_rows, len(plain)), order="F")
+        if plain:
+            chunk.copy_numbers(plain, block)
+        absent = np.isnan(block).any(axis=1)
+        for value in values.values():
+            absent |= missing(value)
         for at, found in seen.items():
-            found[recode(values[at], variables[at].levels)[complete]] = True
+            found[recode(values[at], variables[at].levels)[~absent]] = True
+        if all(all(found.tolist()) for found in seen.values()):
+            return variables
     kept = list(variables)
     for at, found in seen.items():
         if found.any() and not found.all():

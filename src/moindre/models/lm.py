@@ -50,12 +50,11 @@ class LinearFit(ParametricFit):
         problem = LinearProblem(rows)
         found = problem.fit()
         solution, census = found.solution, rows.census
-        coef = solution.coef / problem.scale
-        coef[:1] += problem.origin
-        glance = _glance(rows, found, problem.scale)
+        coef = problem.target.restored(solution.coef)
+        glance = _glance(rows, found, problem.target.scale)
         notes += census_notes(census, rows.source.table.n_rows) + collinearity_notes(rows, solution)
         notes += _exactness_notes(rows, glance, found)
-        quantiles = tuple(value / problem.scale for value in _quartiles(found.residuals, census.nobs))
+        quantiles = tuple(value / problem.target.scale for value in _quartiles(found.residuals, census.nobs))
         fitted, probe = FittedRows(rows, coef, solution), estimability_probe(rows, solution)
         return cls(tuple(notes), learning, glance, fitted, glance["sigma"], probe, problem, quantiles)
 
@@ -63,7 +62,7 @@ class LinearFit(ParametricFit):
         return self._of(learning, notes)
 
     def _submodel(self, terms: Sequence[ModelTerm]) -> Submodel:
-        design, scale = self._rows.design, self._problem.scale
+        design, scale = self._rows.design, self._problem.target.scale
         allowed = np.zeros(design.width, dtype=bool)
         allowed[design.columns_of(terms)] = True
         found = self._problem.fit_columns(allowed)
@@ -73,7 +72,7 @@ class LinearFit(ParametricFit):
         """Each term's degrees of freedom, and its sum of squares after the terms before it."""
         solution = self._fitted.solution
         squares = np.zeros(len(solution.kept))
-        squares[solution.kept] = np.square(solution.effects / self._problem.scale)
+        squares[solution.kept] = np.square(solution.effects / self._problem.target.scale)
         spans = [slice(term.start, term.stop) for term in self._rows.design.terms]
         return [(int(solution.kept[span].sum()), float(squares[span].sum())) for span in spans]
 

@@ -6,15 +6,14 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.summaries import Gram
 from moindre.design.rows import Rows
-from moindre.design.standardisation import centre, is_extreme, scale_for
 from moindre.solvers.least_squares import MAX_LOSS, Solution, solve
 from moindre.solvers.precise import precise_residuals
+from moindre.solvers.target import Target
 
 
 class LinearSolution(NamedTuple):
-    """Of the target, which is (y - offset - `origin`) * `scale`."""
+    """Of the problem's target."""
 
     solution: Solution
     rss: float
@@ -27,31 +26,13 @@ class LinearProblem:
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        self.origin, self.scale = 0.0, 1.0
+        self.target = Target.choose(rows.glimpse, rows.design.intercept)
         self._gram: Array | None = None
-        target, weights = self._target(rows.glimpse), rows.glimpse.weights
-        if len(target) and rows.design.intercept:
-            # Measured from one of its own values, a constant response becomes exactly zero.
-            anchor = target[0 if weights is None else weights.argmax()]
-            self.origin = float(anchor + centre(target - anchor, None if weights is None else np.abs(weights)))
-        if is_extreme([float(np.abs(target).max(initial=0.0))]):
-            self.scale = float(scale_for(np.abs(target).max()))
-
-    def _target(self, block: Block) -> Array:
-        target = block.y - (self.origin if block.offset is None else block.offset + self.origin)
-        return target if self.scale == 1.0 else target * self.scale
 
     def _cross_products(self, extra: Array | None) -> Array:
         if extra is None and self._gram is not None:
             return self._gram
-
-        def summarise(block: Block) -> Gram:
-            if block.weights is None:
-                return block.gram(self._target(block), None, extra)
-            root = np.sqrt(block.weights)
-            return block.gram(root * self._target(block), root, extra)
-
-        gram = self.rows.matrix(self.rows.reduce(summarise))
+        gram = self.rows.matrix(self.rows.reduce(lambda block: self.target.gram(block, extra)))
         if extra is None:
             self._gram = gram
         return gram
@@ -77,7 +58,7 @@ class LinearProblem:
         store = np.full(self.rows.source.table.n_rows if keep_residuals else 0, np.nan)
 
         def summarise(block: Block) -> tuple[Array, float, float]:
-            target, weights, log_weights = self._target(block), block.weights, 0.0
+            target, weights, log_weights = self.target.of(block), block.weights, 0.0
             if solution.sweep is None:
                 residuals = target - block.times(solution.coef)
                 score = block.cross(residuals if weights is None else residuals * weights)

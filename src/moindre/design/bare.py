@@ -1,0 +1,102 @@
+"""An x that is too wide or too sparse to take column by column. The design then holds only the response."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError, counted
+from moindre.data.columns import Factor, numbers
+from moindre.data.frames import has_column_names, numbered, open_table
+from moindre.data.source import BLOCK_NUMBERS
+from moindre.data.table import Table
+from moindre.design.screening import probe, rows_changed
+
+_MOST_NAMED_GAPS = 100
+
+
+def is_sparse(x: Any) -> bool:
+    return hasattr(x, "tocsc")
+
+
+def is_numeric_matrix(x: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(x, pandas.DataFrame):
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(x.dtypes.tolist()))
+    return type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind in "fiub"
+
+
+def _checksum(values: Any) -> Array:
+    """Irregularly weighted sums, one per column, in which any change, NaN or infinity shows."""
+    weights = probe(values.shape[0]) * 2.0**-40
+    sums: Array = weights @ values if values.dtype == np.float64 else np.einsum("i,ij->j", weights, values)
+    return sums
+
+
+@dataclass(frozen=True)
+class BareMatrix:
+    values: Any  # the user's own array, unless small; or a CSC copy
+    names: tuple[str, ...]
+    index: Any
+    checksum: Array
+
+    @classmethod
+    def of(cls, x: Any, names: Sequence[str] | None = None) -> "BareMatrix":
+        index = None
+        values: Any
+        if is_sparse(x):
+            from scipy.sparse import csc_array
+
+            if x.ndim != 2 or x.dtype.kind not in "fiub":
+                raise DataError(f"A sparse x must be a matrix of real numbers; this is {x.dtype} of shape {x.shape}.")
+            values = csc_array(x, dtype=np.float64, copy=True)
+            values.sum_duplicates()
+        else:
+            if hasattr(x, "iloc"):
+                names, index = tuple(map(str, x.columns.tolist())), x.index
+                if len(set(names)) < len(names):
+                    raise DataError("Several columns of x have the same name. Give each its own.")
+            values = np.array(x, copy=True if x.size <= BLOCK_NUMBERS else None)
+        return cls(values, tuple(names or numbered("V", values.shape[1])), index, _checksum(values))
+
+    def for_new(self, new: Any) -> "BareMatrix":
+        """New rows: by name if they have names, and otherwise by position."""
+        if has_column_names(new):
+            table = open_table(new)
+            columns = [table.column(name) for name in self.names]
+            for name, column in zip(self.names, columns):
+                if isinstance(column, Factor) and column.kind != "logical":
+                    raise DataError(f"Column {name!r} holds labels, but the model was fitted on numbers there.")
+            values = np.array([numbers(column) for column in columns]).T
+            return BareMatrix(values, self.names, table.index, _checksum(values))
+        new = new if is_sparse(new) else np.atleast_2d(np.asarray(new))
+        if not (is_sparse(new) or is_numeric_matrix(new)):
+            raise DataError("New rows must be a matrix of numbers, as x was.")
+        if new.shape[-1] != len(self.names):
+            raise DataError(
+                f"The model was fitted on {counted(len(self.names), 'column')}, but this x has {new.shape[-1]}."
+            )
+        return BareMatrix.of(new, self.names)
+
+    def gaps(self) -> Table:
+        """A table of the columns that have missing values, so that the design drops and counts those rows."""
+        found: dict[str, Array] = {}
+        for at in np.flatnonzero(~np.isfinite(self.checksum)).tolist():
+            column = self.values[:, [at]].toarray().ravel() if is_sparse(self.values) else self.values[:, at]
+            if (infinite := np.isinf(column)).any():
+                row = Table((), len(column), None, self.index).row_name(int(infinite.argmax()))
+                raise DataError(f"{self.names[at]} is infinite in {row}. Correct it, or make it NaN to drop the row.")
+            name = self.names[at] if len(found) < _MOST_NAMED_GAPS else "other columns"
+            found[name] = np.where(np.isnan(column), np.nan, found.get(name, 0.0))
+        return Table(tuple(found), self.values.shape[0], list(found.values()).__getitem__, self.index)
+
+    def rows(self, positions: Array, verify: bool) -> Any:
+        if verify and not np.array_equal(now := _checksum(self.values), self.checksum, equal_nan=True):
+            # Another number of threads may add in another order.
+            sizes = _checksum(abs(self.values))
+            if (np.abs(now - self.checksum) > 1e-14 * sizes).any() or (np.isnan(now) != np.isnan(self.checksum)).any():
+                raise rows_changed()
+        return self.values if len(positions) == self.values.shape[0] else self.values[positions]

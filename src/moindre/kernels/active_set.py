@@ -1,0 +1,274 @@
+"""Minimises a quadratic plus an elastic-net penalty, within bounds, by an active-set method.
+
+The *face* is the set of variables that are away from zero and from their bounds. There the objective is smooth, so a
+Newton step with a Cholesky factor, updated as variables come and go, reaches its minimum at once, however correlated
+the columns are (Osborne, Presnell and Turlach, 2000). Coordinate steps bring in the variables that are not optimal.
+
+Loops count with unsigned integers: without the check for negative indices, they compile to vector instructions.
+"""
+
+import numpy as np
+from numba import uintp
+
+from moindre.core.arrays import Array
+from moindre.kernels.compiling import kernel
+
+# The rows of `terms`, and the entries of `state`.
+L1, L2, LOWER, UPPER = range(4)
+COUNT, RIDGE, STALE_STEPS, INEXACT = range(4)
+_MAX_STEPS = 2_000
+# A pivot is kept above this share of its diagonal. The step then runs far along the flat direction, to an edge.
+_PIVOT_FLOOR = 1e-11
+
+
+@kernel
+def _forward(factor: Array, values: Array, count: int) -> None:
+    """Solves factor' x = values in place. `factor` is upper triangular."""
+    for i in range(0, count - 1, 2):
+        first = values[i] / factor[i, i]
+        second = (values[i + 1] - first * factor[i, i + 1]) / factor[i + 1, i + 1]
+        values[i], values[i + 1] = first, second
+        for k in range(uintp(i + 2), uintp(count)):
+            values[k] -= first * factor[i, k] + second * factor[i + 1, k]
+    if count % 2:
+        values[count - 1] /= factor[count - 1, count - 1]
+
+
+@kernel
+def _backward(factor: Array, values: Array, count: int) -> None:
+    for i in range(count - 1, 0, -2):
+        first = second = 0.0
+        for k in range(uintp(i + 1), uintp(count)):
+            first += factor[i, k] * values[k]
+            second += factor[i - 1, k] * values[k]
+        values[i] = (values[i] - first) / factor[i, i]
+        values[i - 1] = (values[i - 1] - second - factor[i - 1, i] * values[i]) / factor[i - 1, i - 1]
+    if count % 2:
+        first = 0.0
+        for k in range(uintp(1), uintp(count)):
+            first += factor[0, k] * values[k]
+        values[0] = (values[0] - first) / factor[0, 0]
+
+
+@kernel
+def _append(hessian: Array, terms: Array, j: int, factor: Array, face: Array, state: Array, column: Array) -> None:
+    count = int(state[COUNT])
+    for a in range(count):
+        column[a] = hessian[j, face[a]]
+    _forward(factor, column, count)
+    pivot = diagonal = hessian[j, j] + state[RIDGE] * terms[L2, j]
+    for a in range(count):
+        factor[a, count] = column[a]
+        pivot -= column[a] * column[a]
+    if pivot < 1e4 * _PIVOT_FLOOR * diagonal:
+        state[INEXACT] = 1.0
+    factor[count, count] = np.sqrt(max(pivot, _PIVOT_FLOOR * diagonal, 1e-300))
+    face[count] = j
+    state[COUNT] = count + 1
+
+
+@kernel
+def _remove(at: int, factor: Array, face: Array, state: Array, carried: Array) -> None:
+    """Deletes a column of the factor, and rotates its rows back to a triangle."""
+    count = int(state[COUNT]) - 1
+    for i in range(at):
+        for k in range(uintp(at), uintp(count)):
+            factor[i, k] = factor[i, k + uintp(1)]
+    for k in range(at, count):
+        face[k], carried[k] = face[k + 1], factor[at, k + 1]
+    for i in range(at, count):
+        length = np.sqrt(carried[i] ** 2 + factor[i + 1, i + 1] ** 2)
+        cosine, sine = carried[i] / length, factor[i + 1, i + 1] / length
+        for k in range(uintp(i), uintp(count)):
+            above, below = carried[k], factor[i + 1, k + uintp(1)]
+            factor[i, k], carried[k] = cosine * above + sine * below, cosine * below - sine * above
+    state[COUNT] = count
+
+
+@kernel
+def _is_inside(value: float, terms: Array, j: int) -> bool:
+    return bool(terms[LOWER, j] < value < terms[UPPER, j] and (value != 0.0 or terms[L1, j] == 0.0))
+
+
+@kernel
+def _subtract_rows(hessian: Array, rows: Array, amounts: Array, count: int, gradient: Array) -> None:
+    whole = count - count % 4
+    for a in range(0, whole, 4):
+        r0, r1, r2, r3 = rows[a], rows[a + 1], rows[a + 2], rows[a + 3]
+        a0, a1, a2, a3 = amounts[a], amounts[a + 1], amounts[a + 2], amounts[a + 3]
+        for k in range(uintp(len(gradient))):
+            gradient[k] -= a0 * hessian[r0, k] + a1 * hessian[r1, k] + a2 * hessian[r2, k] + a3 * hessian[r3, k]
+    for a in range(whole, count):
+        row, amount = rows[a], amounts[a]
+        for k in range(uintp(len(gradient))):
+            gradient[k] -= amount * hessian[row, k]
+
+
+@kernel
+def _face_step(coef: Array, terms: Array, factor: Array, face: Array, state: Array, scratch: Array) -> float:
+    """Moves to the minimum on the face, dropping each variable that reaches an edge. Gives twice the gain.
+
+    `scratch` holds the face's residual gradient, room for the step, and each variable's edges.
+    """
+    residual, step, low, high = scratch[0], scratch[1], scratch[2], scratch[3]
+    gain = 0.0
+    while True:
+        count = int(state[COUNT])
+        for a in range(count):
+            step[a] = residual[a]
+        _forward(factor, step, count)
+        _backward(factor, step, count)
+        share, blocker, edge = 1.0, -1, 0.0
+        for a in range(count):
+            j = face[a]
+            reach = coef[j] + share * step[a]
+            if reach < low[j] or reach > high[j]:
+                blocker, edge = a, low[j] if reach < low[j] else high[j]
+                share = (edge - coef[j]) / step[a]
+        for a in range(count):
+            j = face[a]
+            gain += share * (2 - share) * residual[a] * step[a]
+            coef[j] = min(max(coef[j] + share * step[a], low[j]), high[j])
+            residual[a] *= 1 - share
+        if blocker < 0:
+            return gain
+        coef[face[blocker]] = edge
+        for a in range(blocker, count - 1):
+            residual[a] = residual[a + 1]
+        _remove(blocker, factor, face, state, step)
+
+
+@kernel
+def _settle_face(
+    hessian: Array,
+    gradient: Array,
+    coef: Array,
+    terms: Array,
+    lam: float,
+    factor: Array,
+    lists: Array,
+    state: Array,
+    scratch: Array,
+) -> float:
+    face, members, before = lists[0], lists[1], scratch[4]
+    count = int(state[COUNT])
+    for a in range(count):
+        j = members[a] = face[a]
+        before[a] = coef[j]
+        scratch[0, a] = gradient[j] - lam * (terms[L2, j] * coef[j] + terms[L1, j] * np.sign(coef[j]))
+        has_kink = terms[L1, j] > 0.0
+        scratch[2, j] = 0.0 if has_kink and coef[j] > 0.0 else terms[LOWER, j]
+        scratch[3, j] = 0.0 if has_kink and coef[j] < 0.0 else terms[UPPER, j]
+    gain = _face_step(coef, terms, factor, face, state, scratch)
+    for a in range(count):
+        before[a] = coef[members[a]] - before[a]
+    _subtract_rows(hessian, members, before, count, gradient)
+    return gain
+
+
+@kernel
+def _coordinate_move(
+    curvature: float, gradient: float, value: float, terms: Array, lam: float, j: int
+) -> tuple[float, float]:
+    """The best value of one variable alone, and twice what it gains at least."""
+    pull = gradient + curvature * value
+    excess, total = abs(pull) - lam * terms[L1, j], curvature + lam * terms[L2, j]
+    best = 0.0
+    if excess > 0.0 and total > 0.0:
+        best = min(max(np.copysign(excess, pull) / total, terms[LOWER, j]), terms[UPPER, j])
+    return best, total * (best - value) ** 2
+
+
+@kernel
+def _admit(
+    hessian: Array,
+    gradient: Array,
+    coef: Array,
+    terms: Array,
+    lam: float,
+    least_gain: float,
+    lists: Array,
+    gains: Array,
+) -> bool:
+    """Takes coordinate steps off the face, the most promising first, so that few variables enter only to leave."""
+    waiting, count = lists[1], 0
+    for j in range(len(coef)):
+        if (coef[j] != 0.0 or abs(gradient[j]) > lam * terms[L1, j]) and not _is_inside(coef[j], terms, j):
+            gain = _coordinate_move(hessian[j, j], gradient[j], coef[j], terms, lam, j)[1]
+            if gain > least_gain:
+                waiting[count], gains[count] = j, gain
+                count += 1
+    for left in range(count - 1, -1, -1):
+        top = 0
+        for a in range(1, left + 1):
+            if gains[a] > gains[top]:
+                top = a
+        j = waiting[top]
+        waiting[top], gains[top] = waiting[left], gains[left]
+        best, gain = _coordinate_move(hessian[j, j], gradient[j], coef[j], terms, lam, j)
+        if gain > least_gain:
+            change, coef[j] = best - coef[j], best
+            for k in range(uintp(len(gradient))):
+                gradient[k] -= change * hessian[j, k]
+    return count > 0
+
+
+@kernel
+def _match_face(
+    hessian: Array, coef: Array, terms: Array, factor: Array, lists: Array, state: Array, spare: Array
+) -> None:
+    """Makes the factor that of the variables now on the face."""
+    face, is_listed = lists[0], lists[1]
+    for j in range(len(coef)):
+        is_listed[j] = 0
+    for a in range(int(state[COUNT]) - 1, -1, -1):
+        if _is_inside(coef[face[a]], terms, face[a]):
+            is_listed[face[a]] = 1
+        else:
+            _remove(a, factor, face, state, spare)
+    for j in range(len(coef)):
+        if not is_listed[j] and _is_inside(coef[j], terms, j):
+            _append(hessian, terms, j, factor, face, state, spare)
+
+
+@kernel
+def follow_path(
+    hessian: Array,
+    gradient: Array,
+    coef: Array,
+    terms: Array,
+    lambdas: Array,
+    tolerance: float,
+    factor: Array,
+    lists: Array,
+    state: Array,
+    coefs: Array,
+    gradients: Array,
+) -> int:
+    """Solves at each lambda in turn, updating `coef` and the negative `gradient` of the quadratic, and recording both.
+
+    `factor`, `lists` and `state` carry the face from call to call. Gives how many lambdas converged before one did not.
+    """
+    size, has_ridge, solved = len(coef), False, 0
+    scratch = np.empty((5, size))
+    for j in range(size):
+        has_ridge |= terms[L2, j] > 0.0
+    for at in range(len(lambdas)):
+        lam = lambdas[at]
+        for _ in range(_MAX_STEPS):
+            # A factor made at a larger lambda overstates the curvature, so its steps are short but safe. It is made
+            # again once such steps have cost as much as that would.
+            is_stale = has_ridge and state[RIDGE] != lam
+            if is_stale and (state[RIDGE] < lam or 6 * state[STALE_STEPS] * (state[COUNT] + size) >= state[COUNT] ** 2):
+                state[COUNT], state[RIDGE], state[STALE_STEPS], state[INEXACT] = 0.0, lam, 2.0, 0.0
+                is_stale = False
+            state[STALE_STEPS] += is_stale
+            _match_face(hessian, coef, terms, factor, lists, state, scratch[1])
+            gain = _settle_face(hessian, gradient, coef, terms, lam, factor, lists, state, scratch)
+            moved = _admit(hessian, gradient, coef, terms, lam, max(tolerance * 1e-5, 1e-300), lists, scratch[0])
+            if not moved and (gain <= tolerance or not (is_stale or state[INEXACT])):
+                solved += solved == at
+                break
+        for j in range(size):
+            coefs[at, j], gradients[at, j] = coef[j], gradient[j]
+    return solved

@@ -1,0 +1,1 @@
+"""`glmnet` and `cv_glmnet`."""

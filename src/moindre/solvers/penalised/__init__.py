@@ -1,0 +1,1 @@
+"""Elastic-net paths (Friedman, Hastie and Tibshirani, 2010)."""
