@@ -47,6 +47,18 @@ def test_json_is_strict_and_notes_go_to_standard_error(run):
     assert "Dropped 4 of 102 rows" in err
 
 
+@pytest.mark.parametrize(("model", "alpha"), [("ridge", 0), ("lasso", 1), ("elastic-net", 0.5)])
+def test_penalised_models_are_cross_validated_unless_given_a_lambda(run, model, alpha):
+    data = md.datasets.load("longley")
+    for more, fit in (
+        ([], md.cv_glmnet("Employed ~ .", data, alpha=alpha)),
+        (["--lambda", 0.1], md.glmnet("Employed ~ .", data, alpha=alpha, lambda_=0.1)),
+    ):
+        assert run("fit", "longley", "--model", model, *more)[1] == fit.summary().body + "\n"
+        record = json.loads(run("fit", "longley", "--model", model, "--json", *more)[1])
+        assert (record["coefficients"], record["glance"]) == (fit.coef_at().to_dict(), fit.glance().to_dict())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -55,6 +67,7 @@ def test_json_is_strict_and_notes_go_to_standard_error(run):
         (["prestige", "prestige ~"], "Cannot read the formula"),
         (["prestige", "prestige ~ 1", "--model", "lm", "--family", "poisson"], "--family does not apply to --model lm"),
         (["prestige", "--model", "forest"], "forest"),
+        (["prestige", "--model", "lasso", "--lambda", 1, "--nfolds", 5], "cannot go with --lambda"),
     ],
 )
 def test_mistakes_get_one_message(run, arguments, message):
@@ -70,6 +83,7 @@ def test_mistakes_get_one_message(run, arguments, message):
         (b"", "Empty CSV"),
         (b"x,y\n", "no rows"),
         (b"x;y\n1;2\n", "not separated by commas"),
+        (b"Title,,\nx,y,z\n1,2,3\n", "may be a title"),
         (b"x,y\n1,2\n3\n", "Expected 2 columns"),
         (b"x,y\n\xe9,2\nb,3\n", "not UTF-8"),
         (b"x,y\n1,2\n2,inf\n3,5\n", "y is infinite in row 2 of table.csv"),
