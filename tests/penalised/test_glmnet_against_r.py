@@ -49,7 +49,9 @@ def test_path(case, storage):
     assert len(fit.lambdas) == case["length"]
     assert fit.glance().null_deviance == pytest.approx(case["null_deviance"], rel=1e-6)
     np.testing.assert_allclose(fit.dev_ratio[case["steps"]], case["dev_ratio"], atol=1e-4)
-    found = fit.predict(storage(x[:8]), "link", s=case["s"], offset=options["offset"][:8] if "offset" in options else None)
+    found = fit.predict(
+        storage(x[:8]), "link", s=case["s"], offset=options["offset"][:8] if "offset" in options else None
+    )
     truth = np.reshape(case["links"], found.shape, order="F")
     error = np.abs(comparable(found - truth, case["family"])).max()
     assert error <= max(case["default_error"], 1e-5), "further from the exact solution than glmnet's default"
@@ -65,4 +67,6 @@ def test_cross_validation(case):
     np.testing.assert_allclose(fit.cvsd, case["cvsd"], rtol=1e-4)
     assert [fit.lambda_min, fit.lambda_1se] == pytest.approx(case["chosen"])
     held = fit.out_of_fold(case["lambdas"][2], type="link")[:4]
-    np.testing.assert_allclose(comparable(held - np.reshape(case["held"], held.shape, order="F"), case["family"]), 0, atol=1e-5)
+    np.testing.assert_allclose(
+        comparable(held - np.reshape(case["held"], held.shape, order="F"), case["family"]), 0, atol=1e-5
+    )

@@ -21,10 +21,15 @@ TWO_ROWS = {"x1": [1.01, 1], "x2": [1, 1.01], "y": [0, 1]}
 def xy(request, base):
     """A function from a change of the first column to (x, y), stored in each way."""
     extra = np.random.default_rng(0).standard_normal((50, 3 if request.param == "tall" else 320))
-    store = {"wide frame": lambda x: pd.DataFrame(x).rename(columns=lambda at: f"V{at + 1}"), "sparse": sparse.csr_matrix}
+    store = {
+        "wide frame": lambda x: pd.DataFrame(x).rename(columns=lambda at: f"V{at + 1}"),
+        "sparse": sparse.csr_matrix,
+    }
 
     def make(change=lambda column: column):
-        return store.get(request.param, np.asarray)(np.column_stack([change(base.x.to_numpy()), base.z, extra])), base.y.to_numpy()
+        return store.get(request.param, np.asarray)(
+            np.column_stack([change(base.x.to_numpy()), base.z, extra])
+        ), base.y.to_numpy()
 
     return make
 
@@ -34,7 +39,9 @@ def at_row(row, value):
 
 
 def test_two_rows():
-    np.testing.assert_allclose(md.glmnet("y ~ .", TWO_ROWS, alpha=0, lambda_=10).coef_at(10), [0.5, -4.545455, 4.545455], atol=5e-7)
+    np.testing.assert_allclose(
+        md.glmnet("y ~ .", TWO_ROWS, alpha=0, lambda_=10).coef_at(10), [0.5, -4.545455, 4.545455], atol=5e-7
+    )
     np.testing.assert_allclose(md.glmnet("y ~ .", TWO_ROWS, lambda_=1).coef_at(1), [0.5, 0, 0])
 
 
@@ -47,7 +54,9 @@ def test_communities_and_crime(outside_data):
     fitted = path.fitted[:, 77]
     assert fitted.var() / (fitted.var() + np.mean((y - fitted) ** 2)) == pytest.approx(0.8676, abs=5e-5)
     fit = md.cv_glmnet(x, y, foldid=np.arange(123) % 10 + 1, thresh=1e-14)
-    assert [fit.lambda_min, fit.lambda_1se, fit.cvm.min()] == pytest.approx([0.008192383, 0.025018354, 0.0151427], rel=4e-6)
+    assert [fit.lambda_min, fit.lambda_1se, fit.cvm.min()] == pytest.approx(
+        [0.008192383, 0.025018354, 0.0151427], rel=4e-6
+    )
     assert [np.count_nonzero(fit.coef_at(s)[1:]) for s in ("lambda_min", "lambda_1se")] == [20, 13]
     assert f"{1 - fit.cvm.min() / y.var(ddof=0):.4f}" in fit.summary().partition("cross-validated")[2]
 
@@ -88,7 +97,9 @@ def test_missing_cell(xy):
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_units_and_origin_of_a_column(xy, unit, origin, family):
     (x, y), (moved, _) = xy(), xy(lambda column: column * unit + origin)
-    plain, fit = (md.glmnet(each, y if family == "gaussian" else y > 1, family, lambda_=0.05, alpha=0.8) for each in (x, moved))
+    plain, fit = (
+        md.glmnet(each, y if family == "gaussian" else y > 1, family, lambda_=0.05, alpha=0.8) for each in (x, moved)
+    )
     assert fit.coef_at()["V1"] * unit == pytest.approx(plain.coef_at()["V1"], rel=1e-4)
     np.testing.assert_allclose(fit.predict(moved), plain.fitted, atol=1e-4)
 
@@ -213,9 +224,9 @@ def test_multinomial_fit():
 
 
 def test_failure_to_converge_is_reported(base, monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_ITERATIONS", 1)
-    with pytest.warns(md.FitWarning, match=r"did not converge at 1 lambda \(0.01\)"):
-        fit = md.glmnet("(y > 1) ~ x", base, "binomial", lambda_=[9, 0.01])
+    monkeypatch.setattr(newton, "_MAX_ITERATIONS", 2)
+    with pytest.warns(md.FitWarning, match=r"did not converge at 1 lambda \(0.001\)"):
+        fit = md.glmnet("(y > 1) ~ x", base, "binomial", lambda_=[9, 1e-3], thresh=1e-14)
     assert fit.converged.tolist() == [True, False]
 
 

@@ -36,7 +36,9 @@ def random_options(rng, x, family):
         "lower_limits": -rng.choice([0, 0.05, np.inf], width),
         "upper_limits": 0.2,
     }
-    return {"alpha": rng.choice([1, 1, 0.5, 0.1, 0])} | {key: value for key, value in choices.items() if rng.random() < 0.3}
+    return {"alpha": rng.choice([1, 1, 0.5, 0.1, 0])} | {
+        key: value for key, value in choices.items() if rng.random() < 0.3
+    }
 
 
 def worst_violation(fit, x, y, family, **options):
@@ -47,11 +49,15 @@ def worst_violation(fit, x, y, family, **options):
     deviations = np.sqrt(shares @ (x - shares @ x) ** 2)[:, None]
     unit = deviations if options.get("standardize", True) else 1.0
     factors = options.get("penalty_factor", np.ones(x.shape[1]))[:, None]
-    lower, upper = (np.reshape(options.get(f"{end}_limits", sign * np.inf), (-1, 1)) for end, sign in (("lower", -1), ("upper", 1)))
+    lower, upper = (
+        np.reshape(options.get(f"{end}_limits", sign * np.inf), (-1, 1)) for end, sign in (("lower", -1), ("upper", 1))
+    )
     observed = np.eye(4)[y] if family == "multinomial" else y[:, None]
     target = y - offset[:, 0]
     spread = np.sqrt(shares @ (target - intercept * (shares @ target)) ** 2) if family == "gaussian" else 1.0
-    mean = {"gaussian": np.asarray, "binomial": special.expit, "poisson": np.exp}.get(family, lambda eta: special.softmax(eta, 1))
+    mean = {"gaussian": np.asarray, "binomial": special.expit, "poisson": np.exp}.get(
+        family, lambda eta: special.softmax(eta, 1)
+    )
     worst = 0.0
     for lam, column in fit.coef.items():
         coef = column.to_numpy().reshape(-1, x.shape[1] + 1).T
@@ -69,7 +75,9 @@ def worst_violation(fit, x, y, family, **options):
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("route", ["tall", "chunks", "square", "wide", "sparse", "sparse by columns", "wide by columns"])
+@pytest.mark.parametrize(
+    "route", ["tall", "chunks", "square", "wide", "sparse", "sparse by columns", "wide by columns"]
+)
 def test_every_column_is_optimal(route, family, seed, chunk_rows, monkeypatch):
     rng = np.random.default_rng([seed, len(route), len(family)])
     shape = {"tall": (200, 12), "chunks": (200, 70), "square": (70, 80)}.get(route, (80, 400))
@@ -78,7 +86,11 @@ def test_every_column_is_optimal(route, family, seed, chunk_rows, monkeypatch):
     if route == "chunks":
         chunk_rows(70)
     if "columns" in route:
-        for module, name in ((newton, "_MOST_SPARSE_GRAM_VARIABLES"), (newton, "MOST_GRAM_VARIABLES"), (wide, "MOST_GRAM_VARIABLES")):
+        for module, name in (
+            (newton, "_MOST_SPARSE_GRAM_VARIABLES"),
+            (newton, "MOST_GRAM_VARIABLES"),
+            (wide, "MOST_GRAM_VARIABLES"),
+        ):
             monkeypatch.setattr(module, name, 20)
     given = sparse.csc_matrix(x) if "sparse" in route else x
     fit = md.glmnet(given, y, family, nlambda=15, lambda_min_ratio=0.02, thresh=1e-14, **options)
@@ -103,7 +115,9 @@ def test_duplicated_columns(family, width):
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 def test_no_penalty_is_maximum_likelihood(family):
     x, y = simulate(np.random.default_rng(2), 300, 6, family)
-    np.testing.assert_allclose(md.glmnet(x, y, family, lambda_=0, thresh=1e-14).coef_at(), md.glm(x, y, family).coef, atol=1e-6)
+    np.testing.assert_allclose(
+        md.glmnet(x, y, family, lambda_=0, thresh=1e-14).coef_at(), md.glm(x, y, family).coef, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -111,9 +125,16 @@ def test_no_penalty_is_maximum_likelihood(family):
 def test_a_large_factor_is_its_dummy_columns(family, n_rows):
     rng = np.random.default_rng(3)
     x, y = simulate(rng, n_rows, 5, family)
-    data = pd.DataFrame({"g": [f"g{code:03}" for code in np.arange(n_rows) % 40], "h": [f"h{code:02}" for code in rng.integers(0, 20, n_rows)]})
+    data = pd.DataFrame(
+        {
+            "g": [f"g{code:03}" for code in np.arange(n_rows) % 40],
+            "h": [f"h{code:02}" for code in rng.integers(0, 20, n_rows)],
+        }
+    )
     data[["a", "y"]] = np.c_[x[:, 0], y]
-    fit = md.glmnet("y ~ g:h + a" if n_rows == 500 else "y ~ g + a", data, family, nlambda=8, lambda_min_ratio=0.1, thresh=1e-14)
+    fit = md.glmnet(
+        "y ~ g:h + a" if n_rows == 500 else "y ~ g + a", data, family, nlambda=8, lambda_min_ratio=0.1, thresh=1e-14
+    )
     names = fit.tidy(fit.lambdas[0]).term.unique()[1:]
     labels = "g" + data.g + (":h" + data.h if n_rows == 500 else "")
     columns = np.column_stack([data.a if name == "a" else labels == name for name in names])

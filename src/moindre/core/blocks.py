@@ -46,7 +46,7 @@ class Block:
             complete[self.complete] = keep
         parts = {name: getattr(self, name) for name in ("sparse", "y", "weights", "offset", "trials")}
         kept = {name: part[rows] for name, part in parts.items() if part is not None}
-        dense = self.dense[rows] if self.dense.flags.c_contiguous else self.dense.T.take(rows, axis=1).T
+        dense = self.dense.take(rows, axis=0) if self.dense.flags.c_contiguous else self.dense.T.take(rows, axis=1).T
         return replace(self, dense=dense, complete=complete, shared=False, **kept)
 
     def only_columns(self, columns: Array) -> "Block":
@@ -69,10 +69,10 @@ class Block:
         return replace(self, dense=np.square(self.dense), sparse=None if self.sparse is None else self.sparse.power(2))
 
     def times(self, coef: Array) -> Array:
-        """X @ coef, for coef of shape (columns,) or (columns, k)."""
+        """X @ coef, for coef of shape (columns,) or (columns, k). BLAS is quicker with the thin factor first."""
         product: Array
         if self.sparse is None:
-            product = self.dense[:, :-1] @ coef
+            product = (coef.T @ self.dense[:, :-1].T).T
         else:
             product = self.dense[:, :-1] @ coef[self.dense_at] + self.sparse @ coef[self.sparse_at]
         return product
@@ -85,7 +85,7 @@ class Block:
 
     def cross(self, values: Array) -> Array:
         """X' @ values, for values of shape (rows,) or (rows, k)."""
-        product: Array = self.dense[:, :-1].T @ values
+        product: Array = (values.T @ self.dense[:, :-1]).T
         return product if self.sparse is None else self._in_order(product, self.sparse.T @ values)
 
     def squared_norms(self, root: Array) -> Array:

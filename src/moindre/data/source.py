@@ -32,6 +32,12 @@ class Source:
         chunk_rows = rows_per_chunk(width)
         return cls(table.select(names, copy=table.n_rows <= chunk_rows), chunk_rows)
 
+    def with_longer_chunks(self, factor: int) -> "Source":
+        return Source(
+            self.table.select(self.table.names, copy=self.chunk_rows < self.table.n_rows <= self.chunk_rows * factor),
+            self.chunk_rows * factor,
+        )
+
     @property
     def is_single_chunk(self) -> bool:
         return self.table.n_rows <= self.chunk_rows

@@ -5,6 +5,7 @@ Both kinds stand in for `Rows` with a single block, which is themselves. Column 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.summaries import Summary, merge
-from moindre.core.threads import map_reduce
+from moindre.core.threads import WORKERS, map_reduce
 from moindre.design.standardisation import Standardisation, scale_for
 
 _PANEL_NUMBERS = 120_000
+_SLAB_NUMBERS = 300_000
 _NONE = np.empty(0, np.intp)
 
 
@@ -49,7 +51,7 @@ class Matrix:
 
     def focused(self, columns: Array) -> Self:
         """The same matrix, ready for coefficients that are zero outside these increasing columns."""
-        return self
+        raise NotImplementedError
 
     def times(self, coef: Array) -> Array:
         raise NotImplementedError
@@ -82,23 +84,24 @@ class DenseMatrix(Matrix):
     def of(cls, x: Array, responses: Responses, shares: Array, centre: bool) -> tuple[Self, Moments]:
         """`shares` is (sets, rows): weights that sum to one, the first over all the rows."""
         n_rows, width = x.shape
-        screen = np.ones((n_rows, width + 1), np.float32, order="F" if x.strides[0] < x.strides[1] else "C")
-        shift, scale = np.zeros(width + 1), np.ones(width + 1)
+        screen = np.empty((n_rows, width + 1), np.float32, order="F" if x.strides[0] < x.strides[1] else "C")
+        shift, scale, screen[:, 0] = np.zeros(width + 1), np.ones(width + 1), 1.0
         moments = Moments(np.ones((len(shares), width + 1)), np.ones((len(shares), width + 1)))
-        anchor, step = int(shares[0].argmax()), max(_PANEL_NUMBERS // n_rows, 16)
+        step = max(_PANEL_NUMBERS // n_rows, 16)
+
+        def measure(at: slice, values: Array) -> None:
+            screen[:, at], moments.mean[:, at] = values, shares @ values
+            moments.square[:, at] = shares @ np.square(values, out=values)
 
         def prepare(start: int) -> None:
             at, part = slice(start + 1, start + step + 1), x[:, start : start + step]
-            # Measured from one of its own values, a constant column becomes exactly zero.
-            origin = part[anchor].astype(np.float64) * centre
-            values = part - origin
-            scale[at] = np.ldexp(1.0, -np.frexp(np.maximum(values.max(axis=0), -values.min(axis=0)))[1].clip(-1000))
-            values *= scale[at]
-            mean = shares[0] @ values * centre
-            values -= mean
-            shift[at], screen[:, at] = origin * scale[at] + mean, values
-            moments.mean[:, at] = shares @ values
-            moments.square[:, at] = shares @ np.square(values, out=values)
+            shift[at] = shares[0] @ part * centre
+            measure(at, part - shift[at])
+            if not ((moments.square[0, at] > 1e-30) & (moments.square[0, at] < 1e30)).all():
+                values = part - shift[at]
+                scale[at] = np.ldexp(1.0, -np.frexp(np.abs(values).max(axis=0))[1].clip(-1000))
+                shift[at] *= scale[at]
+                measure(at, values * scale[at])
 
         map_reduce(prepare, range(0, width, step), merge)
         return cls(x, Standardisation(shift, scale), *responses, screen, _NONE, np.empty((0, n_rows))), moments
@@ -122,7 +125,8 @@ class DenseMatrix(Matrix):
     def screened(self, values: Array) -> tuple[Array, float]:
         """`values` (k, rows) @ X in float32, and the unit that it is in."""
         unit = float(np.abs(values).max()) or 1.0
-        return (values / unit).astype(np.float32) @ self.screen, unit
+        rough = (values / unit).astype(np.float32)
+        return rough @ self.screen if self.screen.flags.c_contiguous else (self.screen.T @ rough.T).T, unit
 
     def cross(self, values: Array) -> Array:
         rough, unit = self.screened(values.T)
@@ -149,6 +153,10 @@ class DenseMatrix(Matrix):
 class SparseMatrix(Matrix):
     """`x` is a CSC matrix of our own, already standardised. Only a column with no zeros can need a shift."""
 
+    focus: Array
+    exact: Any  # the columns in focus, less the intercept's
+    slabs: list[Any]  # x', in a part for each thread
+
     @classmethod
     def of(cls, x: Any, responses: Responses, shares: Array, centre: bool) -> tuple[Self, Moments]:
         counts = np.diff(x.indptr)
@@ -158,15 +166,23 @@ class SparseMatrix(Matrix):
         if centre and (is_full := counts == x.shape[0]).any():
             shift[is_full] = x.data[x.indptr[:-1][is_full] + shares[0].argmax()]
             x.data -= np.repeat(shift, counts)
+        ends = np.linspace(0, len(counts), min(WORKERS, 1 + x.nnz // _SLAB_NUMBERS) + 1).astype(int)
+        slabs = [x[:, start:stop].T for start, stop in pairwise(ends)]
         moments = Moments(*(np.insert(shares @ part, 0, 1.0, axis=1) for part in (x, x.power(2))))
-        return cls(x, Standardisation(np.append(0.0, shift), np.append(1.0, scale)), *responses), moments
+        standardisation = Standardisation(np.append(0.0, shift), np.append(1.0, scale))
+        return cls(x, standardisation, *responses, _NONE, x[:, :0], slabs), moments
+
+    def focused(self, columns: Array) -> Self:
+        columns = columns[columns > 0]
+        return replace(self, focus=columns, exact=self.x[:, columns - 1])
 
     def times(self, coef: Array) -> Array:
-        product: Array = self.x @ coef[1:] + coef[0]
+        product: Array = self.exact @ coef[self.focus] + coef[0]
         return product
 
     def cross(self, values: Array) -> Array:
-        return np.concatenate([values.sum(axis=0, keepdims=True), self.x.T @ values])
+        parts = map_reduce(lambda slab: [slab @ values], self.slabs, merge)
+        return np.concatenate([values.sum(axis=0, keepdims=True), *parts])
 
     def only_columns(self, columns: Array) -> Block:
         n_dense = int(0 in columns[:1])
@@ -175,4 +191,4 @@ class SparseMatrix(Matrix):
         return self._block(dense, sparse, n_dense, len(columns))
 
     def compressed(self, columns: Array) -> Any:
-        return self.x[:, columns - 1]
+        return self.exact if np.array_equal(columns, self.focus) else self.x[:, columns - 1]

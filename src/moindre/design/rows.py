@@ -100,6 +100,10 @@ class Rows:
         count = self.source.table.n_rows
         return np.arange(count) if self.census.n_complete == count else self.collect(lambda block: block.positions)
 
+    @property
+    def keeps_blocks(self) -> bool:
+        return self.source.is_single_chunk or bool(self._blocks)
+
     def cached(self) -> "Rows":
         """For a solver that makes hundreds of passes: the same rows, with their blocks kept if they are few."""
         if self.source.is_single_chunk or self.source.table.n_rows * len(self.layout.dense_at) > _MOST_CACHED_NUMBERS:

@@ -50,7 +50,8 @@ class LinearFit(ParametricFit):
         problem = LinearProblem(rows)
         found = problem.fit()
         solution, census = found.solution, rows.census
-        coef = problem.target.restored(solution.coef)
+        coef = solution.coef / problem.target.scale
+        coef[:1] += problem.target.origin
         glance = _glance(rows, found, problem.target.scale)
         notes += census_notes(census, rows.source.table.n_rows) + collinearity_notes(rows, solution)
         notes += _exactness_notes(rows, glance, found)

@@ -19,7 +19,7 @@ def _table(labels: Sequence[str], columns: Sequence[tuple[str, Sequence[str]]]) 
 
 
 def _rounded(values: Array) -> list[str]:
-    return format_together([float(f"{value:.{DIGITS}g}") for value in values], DIGITS)
+    return format_together(values.tolist(), DIGITS)
 
 
 def path_lines(df: Array, dev_ratio: Array, lambdas: Array) -> list[str]:

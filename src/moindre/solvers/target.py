@@ -35,9 +35,3 @@ class Target(NamedTuple):
             return block.gram(self.of(block), None, extra)
         root = np.sqrt(block.weights)
         return block.gram(root * self.of(block), root, extra)
-
-    def restored(self, coef: Array) -> Array:
-        """Coefficients for the response itself. The first is the intercept, if there is an origin."""
-        coef = coef / self.scale
-        coef[:1] += self.origin
-        return coef

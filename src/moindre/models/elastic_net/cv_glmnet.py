@@ -1,6 +1,7 @@
 """Chooses an elastic net's lambda by cross-validation."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from moindre.design.learning import FOLDS, Inputs
 from moindre.models.elastic_net.data import NetData
 from moindre.models.elastic_net.glmnet import PathFit, constant_notes, convergence_notes, path_glance
 from moindre.models.elastic_net.measures import TITLES, Scores, measure_named, score_fold
-from moindre.models.elastic_net.options import Options, decreasing, per_column
+from moindre.models.elastic_net.options import Options, PerColumn, decreasing, per_column
 from moindre.models.elastic_net.problem import Problem
 from moindre.models.folds import given_folds, random_folds
 from moindre.report.penalised import choice_lines
@@ -69,9 +70,11 @@ def cv_glmnet(
     options = Options(family, alpha, decreasing(lambda_), nlambda, lambda_min_ratio, standardize, intercept, thresh)
     measure = measure_named(measure, family)
     with np.errstate(all="ignore"):
-        data = NetData.of(Inputs(x, y, weights, offset, foldid), family, intercept)
-        notes, columns = data.check(), per_column(data.names[1:], penalty_factor, lower_limits, upper_limits)
-        problem = Problem(data, options, columns, _folds(data, foldid is not None, nfolds, seed, measure))
+        data = NetData.of(Inputs(x, y, weights, offset, foldid), family, intercept, is_validated=True)
+        columns = per_column(data.names[1:], penalty_factor, lower_limits, upper_limits)
+        problem = _presuming_complete(data, options, columns, nfolds, seed) if foldid is None else None
+        notes = data.check()
+        problem = problem or Problem(data, options, columns, _folds(data, foldid is not None, nfolds, seed, measure))
         notes += constant_notes(problem)
         with Progress("cv_glmnet", problem.n_folds + 1) as progress:
             path = problem.in_data_units(problem.path(0, problem.grid(), progress))
@@ -84,6 +87,15 @@ def cv_glmnet(
     fit = CrossValidatedFit(tuple(notes), data.learning, glance, data, options, columns, path, found)
     warn_of_doubts(fit.notes)
     return fit
+
+
+def _presuming_complete(data: NetData, options: Options, columns: PerColumn, n_folds: int, seed: int) -> Problem | None:
+    """Folds depend on which rows count. Guessing that all do lets one pass both check the rows and summarise them."""
+    rows, n_rows = data.rows, data.rows.source.table.n_rows
+    if options.family != "gaussian" or rows.keeps_blocks or rows.glimpse.weights is not None or data.bare is not None:
+        return None
+    problem = Problem(data, options, columns, random_folds(np.zeros(n_rows, np.int8), n_folds, seed))
+    return problem if rows.census.nobs == n_rows else None
 
 
 def _folds(data: NetData, are_given: bool, n_folds: int, seed: int, measure: str) -> Array:
@@ -120,9 +132,12 @@ def _validate(problem: Problem, path: Path, measure: str, progress: Progress) ->
 
     def of_fold(fold: int) -> list[tuple[Path, Scores]]:
         own = problem.path(fold, path.lambdas, progress)
-        return [(problem.in_data_units(own), score_fold(problem, fold, own, measure, by_row))]
+        scores = score_fold(problem, fold, own, measure, by_row)
+        return [(problem.in_data_units(own), scores)]
 
-    paths, scores = zip(*map_reduce(of_fold, range(1, problem.n_folds + 1), merge))
+    folds = range(1, problem.n_folds + 1)
+    solved = map_reduce(of_fold, folds, merge) if problem.gains_from_threads else reduce(merge, map(of_fold, folds))
+    paths, scores = zip(*solved)
     weights, values, deviances = map(np.concatenate, zip(*scores))
     shares = weights / weights.sum()
     cvm = shares @ values

@@ -42,7 +42,7 @@ class NetData:
     intercept: bool
 
     @classmethod
-    def of(cls, inputs: Inputs, family: str, intercept: bool) -> "NetData":
+    def of(cls, inputs: Inputs, family: str, intercept: bool, is_validated: bool = False) -> "NetData":
         x, bare = inputs.formula_or_x, None
         is_named_beside = isinstance(inputs.weights, str) or isinstance(inputs.offset, str)
         if is_sparse(x) or (is_numeric_matrix(x) and not is_tall(*x.shape) and not is_named_beside):
@@ -62,7 +62,9 @@ class NetData:
             learning.notes.extend(check_response(design, family, takes_counts=family == "binomial"))
         loss = MultinomialLoss(GAUSSIAN, n_classes) if family == "multinomial" else Loss(family_named(family))
         check_offsets(design, loss.n_outputs)
-        rows = Rows(design, learning.source, loss.family, is_centred=intercept)
+        # Each fold has only a share of a chunk's rows, or a thread of its own, so longer chunks serve it better.
+        source = learning.source.with_longer_chunks(2) if is_validated else learning.source
+        rows = Rows(design, source, loss.family, is_centred=intercept)
         return cls(learning, rows, bare, loss, family, intercept)
 
     @cached_property

@@ -26,6 +26,7 @@ from moindre.solvers.target import Target
 
 _CONSTANT = 1e-13  # a variance below this share of the mean square is rounding
 _MOST_FOLD_GRAM_NUMBERS = 50_000_000
+_FEWEST_THREADED_NUMBERS = 200_000
 _LEAST_ALPHA = 1e-3  # ridge never zeroes a coefficient, so glmnet starts its grid where this alpha would
 
 
@@ -63,6 +64,7 @@ class Problem:
 
     def _summarise(self) -> None:
         """One pass gives a Gram matrix per fold. A training set's is the sum of the others'."""
+        rows = self.data.rows
 
         def summarise(block: Block) -> tuple[Gram, ...]:
             if self.folds is None:
@@ -70,7 +72,7 @@ class Problem:
             own = self.folds[block.positions]
             return tuple(self.target.gram(block.only_rows(own == fold)) for fold in range(1, self.n_folds + 1))
 
-        self.fold_grams = np.array([self.data.rows.matrix(gram) for gram in self.data.rows.reduce(summarise)])
+        self.fold_grams = np.array([rows.matrix(gram) for gram in rows.reduce(summarise)])
         if not np.isfinite(self.fold_grams).all():
             raise DataError("The values or weights are so large that their squares overflow. Use smaller units.")
         self._members = np.arange(len(self.fold_grams)) + 1 != np.arange(self.n_folds + 1)[:, None]
@@ -133,10 +135,17 @@ class Problem:
             gram = np.tensordot(self._members[training] / total, self.fold_grams, 1)
             return GramPath(gram, penalty, self.options.thresh)
 
+        known: dict[int, Array] = {}
+        is_kept = isinstance(source, Matrix) or source.keeps_blocks
+
         def weights_of(block: Any) -> Any:
             if not training or folds is None:
                 return block.weights
-            return (folds[block.positions] != training) * (1.0 if block.weights is None else block.weights)
+            if (weights := known.get(id(block.y))) is None:
+                weights = (folds[block.positions] != training) * (1.0 if block.weights is None else block.weights)
+                if is_kept:
+                    known[id(block.y)] = weights
+            return weights
 
         kind = NewtonPath
         if isinstance(source, DenseMatrix):
@@ -145,6 +154,11 @@ class Problem:
             elif self.is_gaussian and self.options.alpha > 0:
                 kind = WidePath
         return kind(source, Training(weights_of, total), self.data.loss, penalty, self.options.thresh)
+
+    @property
+    def gains_from_threads(self) -> bool:
+        """Newton steps on a small table are mostly Python, and folds would only fight over the GIL."""
+        return self.fold_grams is not None or len(self.data.positions) * len(self.data.names) > _FEWEST_THREADED_NUMBERS
 
     def grid(self) -> Array | Grid:
         options, (_, lower, upper) = self.options, self.columns
@@ -158,17 +172,20 @@ class Problem:
         """Lambdas are in the data's units, and coefficients and deviances in the problem's."""
         penalty, per_lambda = self._penalty(training)
         scale, n_outputs = self.target.scale, self.data.loss.n_outputs
-        is_pooled = isinstance(self.source, Rows) and self.fold_grams is None and not self.source.source.is_single_chunk
-        with single_threaded_blas() if is_pooled else nullcontext():
+        # Many light passes: starting BLAS's threads for each would cost more than it saves.
+        is_light = self.fold_grams is None and not isinstance(self.source, DenseMatrix)
+        with single_threaded_blas() if is_light else nullcontext():
             scaled = wanted if isinstance(wanted, Grid) else wanted * scale
             path = follow(self._solver(training, penalty), penalty, per_lambda, n_outputs, scaled, progress)
         return path._replace(lambdas=path.lambdas / scale)
 
     def in_data_units(self, path: Path) -> Path:
-        flat = path.coefs.reshape(len(path.columns), -1)
-        coefs = self.target.restored(self.standardisation.of_columns(path.columns).in_data_units(flat))
-        coefs = coefs.reshape(path.coefs.shape)
+        """This overwrites the coefficients of `path`: a long path of many columns is too large to copy."""
+        coefs, (shift, scale, _) = path.coefs, self.standardisation.of_columns(path.columns)
+        coefs[0] -= np.einsum("i,ijk->jk", shift, coefs)
+        coefs *= (1.0 if scale is None else scale[:, None, None]) / self.target.scale
+        coefs[0] += self.target.origin
         if self.data.loss.n_outputs > 1:
             # Only differences between the classes' intercepts matter; glmnet makes them sum to zero.
             coefs[0] -= coefs[0].mean(axis=1, keepdims=True)
-        return path._replace(coefs=coefs, null_deviance=path.null_deviance / self.target.scale / self.target.scale)
+        return path._replace(null_deviance=path.null_deviance / self.target.scale / self.target.scale)

@@ -1,5 +1,6 @@
 """A family's deviance as a function of one linear predictor, or of one per class."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -22,6 +23,11 @@ class Loss:
 
     def score(self, y: Array, weights: Array | None, eta: Array) -> tuple[float, Array]:
         """The deviance, and the negative derivative of half of it by eta."""
+        unit, root, pearson = self.family.working(y, None, eta)
+        deviance = weighted_sum(unit, weights)
+        if weights is None or math.isfinite(deviance):
+            return deviance, root * pearson if weights is None else root * pearson * weights
+        # The slower way, in case only rows of no weight have overflowed.
         unit, root, pearson = self.family.working(y, weights, eta)
         return float(unit.sum()), root * pearson
 
@@ -49,11 +55,11 @@ class MultinomialLoss(Loss):
 
     def mean(self, eta: Array) -> Array:
         # With the classes first, each reduction runs over long rows.
-        odds: Array = np.ascontiguousarray(np.moveaxis(eta, -1, 0)) + 0.0
+        odds: Array = eta.T.copy()
         odds -= odds.max(axis=0)
         np.exp(np.maximum(odds, -300.0, out=odds), out=odds)
         odds /= odds.sum(axis=0)
-        return np.moveaxis(odds, 0, -1)
+        return odds.T
 
     def score(self, y: Array, weights: Array | None, eta: Array) -> tuple[float, Array]:
         score, own = -self.mean(eta), (np.arange(len(y)), y.astype(np.intp))

@@ -7,6 +7,7 @@ Hessian of the working set is costly and changes slowly, so it is kept until its
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,11 @@ MOST_GRAM_VARIABLES, _MOST_SPARSE_GRAM_VARIABLES = 3_000, 500
 # Screening in float32 is off by far less than this share of a threshold.
 NEARLY = 0.999
 _SPARE_VARIABLES = 50
-_MAX_ITERATIONS = 300
+_MAX_ITERATIONS = 2_000
 _SLOW = 0.2
+# A step's gain over all variables must be this much smaller than what glmnet allows its largest single change.
+_STRICTER = 0.3
+_ORDER = 4  # how many solutions foretell the next
 
 
 class Training(NamedTuple):
@@ -48,6 +52,11 @@ class _Step(NamedTuple):
     deviance: float  # at the proposal
 
 
+def _extrapolation(known: list[float], lam: float) -> list[float]:
+    """The share of each known value in the polynomial through them, at `lam` (Lagrange's form)."""
+    return [math.prod([(lam - other) / (own - other) for other in known if other != own]) for own in known]
+
+
 class NewtonPath:
     def __init__(self, data: Rows | Matrix, training: Training, loss: Loss, penalty: Penalty, thresh: float) -> None:
         self.data, self.training, self.loss, self.penalty, self.thresh = data, training, loss, penalty, thresh
@@ -63,10 +72,12 @@ class NewtonPath:
         self._penalty, self._entry_scales = penalty, penalty.entry_scales()
         self._always = (penalty.l1 == 0) & penalty.is_movable
         self._n_movable = int(penalty.is_movable.sum())
-        self._work_on(np.flatnonzero(self._always | (self.coef != 0)))
+        is_few = self._n_movable <= _SPARE_VARIABLES
+        self._work_on(np.flatnonzero((penalty.is_movable if is_few else self._always) | (self.coef != 0)))
 
     def rest(self, is_free: Array) -> tuple[Array, float]:
         self._use(self.penalty.holding(is_free))
+        self._anchor = self.coef
         self._solve(self.coef, 0.0, self.thresh * 1e-6)
         deviance, self.gradient = self._evaluate(self.coef)
         if math.isnan(self.null_deviance):
@@ -75,20 +86,42 @@ class NewtonPath:
 
     def pieces(self, lambdas: Array) -> Iterator[Piece]:
         self._use(self.penalty)
-        earlier, gaps = self.coef, -np.diff(lambdas, prepend=lambdas[0])
+        steps: list[_Step] = []
         for at, lam in enumerate(lambdas.tolist()):
-            guess = self.coef
-            if at >= 2 and gaps[at - 1] > 0:
-                # The path is nearly straight, but a variable stops at zero or at a bound.
-                guess = guess + (guess - earlier) * min(gaps[at] / gaps[at - 1], 1.0)
-                guess = np.minimum(np.maximum(guess * (guess * self.coef > 0), self.penalty.lower), self.penalty.upper)
-            earlier = self.coef
-            deviance, converged = self._solve(guess, lam, self.thresh)
-            variables = np.flatnonzero(self.coef)
-            yield Piece(variables, self.coef[None, variables], np.array([deviance]), np.array([converged]))
+            guess, self._anchor = self.coef, self.coef
+            known = lambdas[at - len(steps) : at].tolist()
+            if len(known) >= 2 and all(0 < known[-1] - lam <= 1.5 * (a - b) for a, b in pairwise(known)):
+                guess = self._foresee(steps, known, lam)
+            step, converged = self._solve(guess, lam, self.thresh)
+            steps = [*steps[1 - _ORDER :], step]
+            coefs = self.coef[None, self._working]
+            yield Piece(self._working, coefs, np.array([step.deviance]), np.array([converged]))
 
-    def _solve(self, guess: Array, lam: float, thresh: float) -> tuple[float, bool]:
-        self._last_decrement, self._anchor = math.inf, self.coef
+    def _foresee(self, steps: list[_Step], lambdas: list[float], lam: float) -> Array:
+        """Guesses the next solution from the last few, usually so well that one pass confirms it."""
+        if self._is_by_columns:
+            # These solutions are too rough for a curve. A line stops at zero or at a bound.
+            line = -_extrapolation(lambdas[-2:], lam)[0]
+            guess, now = np.zeros(len(self.coef)), self.coef[self._working]
+            onward = now + line * (now - steps[-2].proposal[self._working])
+            guess[self._working] = np.clip(onward * (onward * now > 0), self._own.lower, self._own.upper)
+            return guess
+        shares = _extrapolation(lambdas, lam)
+        last, gradient = steps[-1], np.dot(shares, [step.gradient for step in steps])
+        self._widen(last.coef, gradient, lam)
+        working, guess = self._working, np.zeros(len(self.coef))
+        if self._is_by_columns:
+            return self.coef
+        # Only what the quadratic model missed is extrapolated. The model itself knows where variables enter.
+        quadratic, before = self._model(last.coef), last.coef[working]
+        onward = np.dot(shares, [step.coef[working] for step in steps])
+        guess[working] = self._minimum(
+            quadratic, before, gradient[working] + quadratic.hessian @ (onward - before), lam
+        )
+        return guess
+
+    def _solve(self, guess: Array, lam: float, thresh: float) -> tuple[_Step, bool]:
+        self._last_decrement = math.inf
         step_at = partial(self._step_at, lam=lam, thresh=thresh)
         first = step_at(guess) or step_at(self.coef)
         if first is None:
@@ -99,10 +132,10 @@ class NewtonPath:
             self._quadratic = None
             step, _, converged = reweight(step_at, step_at(step.coef) or step, _MAX_ITERATIONS)
         self.coef = step.proposal if converged else step.coef
-        return step.deviance, converged
+        return step, converged
 
     def _eta(self, block: Any, coef: Array) -> Array:
-        eta: Array = block.times(coef if self.loss.n_outputs == 1 else coef.reshape(-1, self.width).T)
+        eta: Array = block.times(coef if self.loss.n_outputs == 1 else coef.reshape(self.loss.n_outputs, -1).T)
         return eta if block.offset is None else eta + block.offset
 
     def _evaluate(self, coef: Array) -> tuple[float, Array]:
@@ -123,41 +156,46 @@ class NewtonPath:
         deviance, gradient = self._evaluate(coef)
         if not math.isfinite(deviance):
             return None
-        if len(self._working) < self._n_movable:
-            self._widen(coef, gradient, lam)
-        scale = deviance if math.isnan(self.null_deviance) else self.null_deviance
+        self._scale = deviance if math.isnan(self.null_deviance) else self.null_deviance
+        self._widen(coef, gradient, lam)
         working, proposal = self._working, coef.copy()
         before, pull = coef[working], gradient[working]
-        is_by_columns = len(working) > self._most and isinstance(self.data, Matrix)
-        if is_by_columns:
-            negligible = thresh * scale
+        costs = self._own.values(before)
+        if self._is_by_columns:
+            # Classes that are fitted in turn approach their joint solution slowly.
+            negligible = thresh * self._scale / (1 if self.loss.n_outputs == 1 else 100)
             decrement = self._descend(proposal, lam, negligible)
-            after = proposal[working]
+            fall = float(pull @ (proposal[working] - before))
         else:
-            negligible = max(thresh * 0.02, 1e-15) * scale
-            self._quadratic = self._quadratic or self._new_quadratic(coef)
-            after = proposal[working] = self._quadratic.solve(
-                before, pull, np.array([lam]), inner_tolerance(thresh, scale)
-            )[0][0]
-        costs, fall = self._own.values(before), float(pull @ (after - before))
-        if not is_by_columns:
+            after = proposal[working] = self._minimum(self._model(coef), before, pull, lam)
+            # Near an exact fit the objective is flat, so what is left of the deviance is the better yardstick.
+            negligible = max(thresh * _STRICTER * max(deviance, self._scale / 100), 1e-15 * self._scale)
+            fall = float(pull @ (after - before))
             # This lies between the model's gain and twice that (Tseng and Yun, 2009).
             decrement = fall - lam * float((self._own.values(after) - costs).sum())
             self._age(decrement, negligible)
         objective = deviance / 2 + lam * float(costs.sum())
         return _Step(coef, objective, proposal, decrement, negligible, gradient, max(deviance - 2 * fall, 0.0))
 
+    def _minimum(self, quadratic: Quadratic, coef: Array, gradient: Array, lam: float) -> Array:
+        coefs, _, _ = quadratic.solve(coef, gradient, np.array([lam]), inner_tolerance(self.thresh, self._scale))
+        minimum: Array = coefs[0]
+        return minimum
+
     def _age(self, decrement: float, negligible: float) -> None:
         """Counts the passes that a fresh Hessian might have saved against the passes that one costs."""
-        if decrement > negligible:
-            self._wasted += 1 if math.isfinite(self._last_decrement) else 0.3
-            cost = 1 + len(self._working) ** 2 / (40 * self.width)
-            if self._wasted > cost or decrement > _SLOW * self._last_decrement:
-                self._quadratic = None
+        # A step that ends the search still ages the Hessian: too old a one would make any step look small.
+        is_last = decrement <= negligible
+        self._wasted += 0.25 if is_last else 1
+        cost = 1 + len(self._working) ** 2 / (50 * self.width)
+        if self._wasted > cost or (not is_last and decrement > _SLOW * self._last_decrement):
+            self._quadratic = None
         self._last_decrement = decrement
 
     def _widen(self, coef: Array, gradient: Array, lam: float) -> None:
         """If a variable outside the working set should enter, takes the active ones and the nearest to entering."""
+        if len(self._working) >= self._n_movable:
+            return
         entry = np.maximum(gradient * self._entry_scales[0], gradient * self._entry_scales[1])
         inside = entry[self._working]
         entry[self._working] = 0.0
@@ -169,9 +207,13 @@ class NewtonPath:
         self._anchor = is_active
         count, entry[is_active] = int(is_active.sum()), 0.0
         is_large = 2 * count > self._most and isinstance(self.data, Matrix)
-        spare = min((count // 3 if is_large else count) + _SPARE_VARIABLES, len(entry) - 1)
+        spare = min((count // 2 if is_large else count) + _SPARE_VARIABLES, len(entry) - 1)
         nearest = np.argpartition(entry, -spare)[-spare:]
-        nearest = nearest[entry[nearest] > 0] if count + spare < self._n_movable else self._penalty.is_movable
+        nearest = (
+            nearest[entry[nearest] > 0]
+            if 1.4 * (count + spare) < self._n_movable or is_large
+            else self._penalty.is_movable
+        )
         is_working = is_active.copy()
         is_working[nearest] = True
         self._work_on(np.flatnonzero(is_working))
@@ -179,26 +221,29 @@ class NewtonPath:
     def _work_on(self, variables: Array) -> None:
         self._working, self._own = variables, self._penalty.of(variables)
         self._columns = np.unique(variables % self.width) if self.loss.n_outputs > 1 else variables
+        self._is_by_columns = len(variables) > self._most and isinstance(self.data, Matrix)
         self._quadratic = None
         self._compressed: dict[int, Any] = {}
         if isinstance(self.data, Matrix):
             self.data = self.data.focused(self._columns)
 
-    def _new_quadratic(self, coef: Array) -> Quadratic:
+    def _model(self, coef: Array) -> Quadratic:
+        """The quadratic in use, or else a new one at `coef`."""
         weights_of, total_weight = self.training
 
         def summarise(block: Any) -> tuple[tuple[Gram, ...], list[tuple[Array, Array]]]:
-            roots = self.loss.curvatures(block.y, weights_of(block), self._eta(block, coef))
             narrow = block.only_columns(self._columns)
-            return tuple(narrow.gram(root, root) for root in roots), [(narrow.dense_at, narrow.sparse_at)]
+            eta = self._eta(narrow, coef.reshape(-1, self.width)[:, self._columns].ravel())
+            grams = tuple(narrow.gram(root, root) for root in self.loss.curvatures(block.y, weights_of(block), eta))
+            return grams, [(narrow.dense_at, narrow.sparse_at)]
 
-        grams, (places, *_) = self.data.reduce(summarise)
-        outputs, columns = np.divmod(self._working, self.width)
-        matrices = [gram.matrix(*places)[:-1, :-1] for gram in grams]
-        self._wasted = 0.0
-        return Quadratic(
-            self.loss.hessian(matrices, outputs, np.searchsorted(self._columns, columns)) / total_weight, self._own
-        )
+        if self._quadratic is None:
+            grams, (places, *_) = self.data.reduce(summarise)
+            outputs, columns = np.divmod(self._working, self.width)
+            matrices = [gram.matrix(*places)[:-1, :-1] / total_weight for gram in grams]
+            hessian = self.loss.hessian(matrices, outputs, np.searchsorted(self._columns, columns))
+            self._quadratic, self._wasted = Quadratic(hessian, self._own), 0.0
+        return self._quadratic
 
     def _descend(self, coef: Array, lam: float, tolerance: float) -> float:
         """Coordinate descent on the quadratic model, one output after another. Gives the largest first change."""
@@ -217,7 +262,7 @@ class NewtonPath:
                 *(matrix.indptr, matrix.indices, matrix.data, weights, score, values),
                 terms * [[lam * total_weight], [lam * total_weight], [1.0], [1.0]],
                 bool(self._always[intercept]),
-                tolerance * total_weight,
+                tolerance / 3 * total_weight,
             )
             coef[own], coef[intercept], largest = values, coef[intercept] + change, max(largest, first / total_weight)
             if spill is not None:

@@ -10,12 +10,12 @@ from moindre.solvers.penalised.newton import MOST_GRAM_VARIABLES, NEARLY, Newton
 from moindre.solvers.penalised.penalty import Penalty, Piece
 from moindre.solvers.penalised.quadratic import Quadratic, inner_tolerance
 
-_WINDOW = 12
-_SPARE_VARIABLES = 150
+_WINDOW = 22
+_SPARE_VARIABLES = 200
 
 
 class WidePath(NewtonPath):
-    """The Gaussian path. Reading the matrix is the cost, and one product checks a dozen lambdas for the price of two.
+    """The Gaussian path. Reading the matrix is the cost, and one product checks many lambdas for the price of a few.
 
     So each round solves a window of lambdas on the working set, then checks every column at all of them. The lambdas
     before the first violation are final. Violations further on foretell which variables the next round will need.
