@@ -59,6 +59,13 @@ def test_penalised_models_are_cross_validated_unless_given_a_lambda(run, model, 
         assert (record["coefficients"], record["glance"]) == (fit.coef_at().to_dict(), fit.glance().to_dict())
 
 
+def test_gam_smooths_what_it_can_and_says_so(run):
+    status, out, err = run("fit", "iris", "Petal.Length ~ Petal.Width + Species", "--model", "gam", "--json")
+    assert (status, err) == (0, "Formula: Petal.Length ~ s(Petal.Width) + Species\n")
+    fit = md.gam("Petal.Length ~ s(Petal.Width) + Species", md.datasets.load("iris"))
+    assert json.loads(out)["smooths"] == fit.smooths.to_dict("index")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

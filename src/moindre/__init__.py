@@ -8,6 +8,8 @@ from moindre.core.errors import DataError, FitError, FitWarning, FormulaError, M
 if TYPE_CHECKING:
     from moindre import datasets
     from moindre.data.files import read_table
+    from moindre.models.additive.fit import AdditiveFit
+    from moindre.models.additive.gam import gam
     from moindre.models.anova import anova, drop1
     from moindre.models.elastic_net.cv_glmnet import CrossValidatedFit, cv_glmnet
     from moindre.models.elastic_net.glmnet import PathFit, glmnet
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AdditiveFit",
     "CrossValidatedFit",
     "DataError",
     "FitError",
@@ -32,6 +35,7 @@ __all__ = [
     "cv_glmnet",
     "datasets",
     "drop1",
+    "gam",
     "glm",
     "glmnet",
     "lm",
@@ -43,6 +47,8 @@ __all__ = [
 # Each is imported on first use, so that importing the package does not load NumPy.
 _HOMES = {
     "data.files": ("read_table",),
+    "models.additive.fit": ("AdditiveFit",),
+    "models.additive.gam": ("gam",),
     "models.anova": ("anova", "drop1"),
     "models.elastic_net.cv_glmnet": ("CrossValidatedFit", "cv_glmnet"),
     "models.elastic_net.glmnet": ("PathFit", "glmnet"),

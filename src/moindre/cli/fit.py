@@ -21,6 +21,7 @@ class Model(StrEnum):
     RIDGE = "ridge"
     LASSO = "lasso"
     ELASTIC_NET = "elastic-net"
+    GAM = "gam"
 
 
 _ALPHAS = {Model.RIDGE: 0.0, Model.LASSO: 1.0, Model.ELASTIC_NET: 0.5}
@@ -29,6 +30,7 @@ _PENALTY_OPTIONS = ("family", "lambda_", *_FOLD_OPTIONS)
 _OPTIONS = {
     Model.LM: (),
     Model.GLM: ("family", "link"),
+    Model.GAM: ("family", "link", "method"),
     Model.RIDGE: _PENALTY_OPTIONS,
     Model.LASSO: _PENALTY_OPTIONS,
     Model.ELASTIC_NET: ("alpha", *_PENALTY_OPTIONS),
@@ -40,8 +42,11 @@ def fit(
     formula: Annotated[str | None, typer.Argument(help="As in R. The default is the last column on the rest.")] = None,
     model: Annotated[Model | None, typer.Option(help="The default is lm, or glm if a family or link is given.")] = None,
     family: Annotated[str | None, typer.Option(help="gaussian (the default), binomial, poisson and so on.")] = None,
-    link: Annotated[str | None, typer.Option(help="For glm. The default is the family's.")] = None,
+    link: Annotated[str | None, typer.Option(help="For glm and gam. The default is the family's.")] = None,
     weights: Annotated[str | None, typer.Option(help="The column that holds each row's weight.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="How gam chooses smoothness: GCV.Cp (the default), REML or ML.")
+    ] = None,
     alpha: Annotated[float | None, typer.Option(help="The lasso's share of an elastic net; 0.5 by default.")] = None,
     lambda_: Annotated[float | None, typer.Option("--lambda", help="The penalty. By default, cross-validated.")] = None,
     nfolds: Annotated[int | None, typer.Option(help="How many folds choose the penalty; 10 by default.")] = None,
@@ -52,12 +57,19 @@ def fit(
 ) -> None:
     """Fit a model and print its summary."""
     model = model or (Model.GLM if family or link else Model.LM)
-    given = {"family": family, "link": link, "alpha": alpha, "lambda_": lambda_}
+    given = {"family": family, "link": link, "method": method, "alpha": alpha, "lambda_": lambda_}
     given |= dict(zip(_FOLD_OPTIONS, (nfolds, foldid, measure, seed)))
     options = _checked(model, {name: value for name, value in given.items() if value is not None})
     table, response = _open(data)
-    if formula is None:
-        formula = _default_formula(response, [name for name in table.names if name not in (weights, foldid)], weights)
+    asked = formula
+    formula = formula or _default_formula(
+        response, [name for name in table.names if name not in (weights, foldid)], weights
+    )
+    if model is Model.GAM:
+        from moindre.models.additive.automatic import smoothed_formula
+
+        formula = smoothed_formula(formula, table)
+    if formula != asked:
         _tell(f"Formula: {formula}")
     with warnings.catch_warnings():
         # Every warning is also among the fit's notes.
@@ -105,10 +117,12 @@ def _default_formula(response: str | None, columns: list[str], weights: str | No
 
 def _record(result: Any, model: Model) -> Any:
     record = {"model": model.value, "formula": result.formula}
-    if model is Model.GLM:
+    if model is Model.GAM:
+        record["smooths"] = result.smooths.to_dict("index")
+    if model in (Model.GLM, Model.GAM):
         record |= {"family": result.family, "link": result.link, "converged": result.converged}
     record |= {
-        "coefficients": (result.coef_at() if model in _ALPHAS else result.coef).to_dict(),
+        "coefficients": (result.coef_at() if model in _ALPHAS else result.tidy().set_index("term").estimate).to_dict(),
         "tidy": result.tidy().to_dict("records"),
         "glance": result.glance().to_dict(),
         "notes": list(result.notes),

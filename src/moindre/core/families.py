@@ -45,6 +45,7 @@ class Family:
     domain: ClassVar[str] = "any number"
     discrete: ClassVar[bool] = False
     positive_mean: ClassVar[bool] = False
+    variance_power: ClassVar[int] = 0
 
     @property
     def name(self) -> str:
@@ -53,6 +54,11 @@ class Family:
     @property
     def estimates_dispersion(self) -> bool:
         return self.quasi or not self.discrete
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the observed information is the expected one."""
+        return self.link.name == self.links[0]
 
     @property
     def is_bounded(self) -> bool:
@@ -72,6 +78,10 @@ class Family:
     def deviation(self, mu: Array) -> Array:
         """The square root of the variance function."""
         return np.ones_like(mu)
+
+    def variance_growth(self, mu: Array) -> Array:
+        """The derivative of the logarithm of the variance function."""
+        return self.variance_power / mu if self.variance_power else np.zeros_like(mu)
 
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         squares: Array = np.square(y - mu)
@@ -126,6 +136,9 @@ class Binomial(Family):
         deviation: Array = np.sqrt(mu * (1 - mu))
         return deviation
 
+    def variance_growth(self, mu: Array) -> Array:
+        return (1 - 2 * mu) / np.maximum(mu * (1 - mu), 1e-300)  # type: ignore[no-any-return]
+
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu))  # type: ignore[no-any-return]
 
@@ -163,6 +176,7 @@ class Poisson(Family):
     links = ("log", "identity", "sqrt")
     domain = "zero or more"
     discrete = positive_mean = True
+    variance_power = 1
 
     def allows(self, y: Any) -> Any:
         return y >= 0
@@ -190,6 +204,7 @@ class Gamma(Family):
     base_name = "gamma"
     links = ("inverse", "identity", "log", "sqrt")
     domain = "above zero"
+    variance_power = 2
     positive_mean = True
 
     def allows(self, y: Any) -> Any:
@@ -213,6 +228,7 @@ class InverseGaussian(Family):
     base_name = "inverse_gaussian"
     links = ("1/mu^2", "inverse", "identity", "log")
     domain = "above zero"
+    variance_power = 3
     positive_mean = True
 
     def allows(self, y: Any) -> Any:

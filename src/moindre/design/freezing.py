@@ -36,7 +36,7 @@ _BUILT_IN = {"pi": Constant((math.pi,)), "T": Constant((True,)), "F": Constant((
 _ADVICE = {
     "C": " For a categorical term, write factor(x).",
     "Q": " Put an awkward column name in backticks.",
-    **dict.fromkeys(("s", "te", "ti"), " This model has no smooth terms; for a curve, write ns(x, df = 4)."),
+    **dict.fromkeys(("s", "te", "ti"), " A smooth is a whole term of gam(); elsewhere, write ns(x, df = 4)."),
 }
 # These read a factor's labels and never its order, so a column needs no frozen levels to pass through them.
 _READS_LABELS = frozenset({"as.character", "is.na", "ifelse", "==", "!=", "%in%"})

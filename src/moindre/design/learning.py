@@ -1,5 +1,6 @@
 """From a fitter's arguments to a frozen design and its source."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,14 +54,22 @@ class Learning(NamedTuple):
         )
 
 
-def learn_design(inputs: Inputs, max_columns: int, prefix: str = "x", most_classes: int = 0) -> Learning:
+def learn_design(
+    inputs: Inputs,
+    max_columns: int,
+    prefix: str = "x",
+    most_classes: int = 0,
+    rewrite: Callable[[Terms, Table], Terms] | None = None,
+) -> Learning:
     """Callers silence NumPy's floating-point warnings.
 
     `prefix` names the columns of a bare array. A numeric response of up to `most_classes` values is taken as classes.
+    `rewrite` takes out the terms that the caller will add itself.
     """
     terms, table, unnamed_columns = _open(inputs, prefix)
     if not table.n_rows:
         raise DataError("There are no rows to fit: the data are empty.")
+    terms = terms if rewrite is None else rewrite(terms, table)
     rows = table.whole()
     notes: list[str] = []
     if terms.response_was_predictor:

@@ -54,7 +54,7 @@ def _as_numbers(table: Table, name: str, column: Factor) -> Array:
 
 
 def map_new_rows(
-    design: Design, standardisation: Standardisation, table: Table, per_row: Callable[[Block], Array]
+    design: Design, standardisation: Standardisation | None, table: Table, per_row: Callable[[Block], Array]
 ) -> Array:
     """Joins `per_row` over all the rows, with NaN where a predictor is missing. Callers silence NumPy's warnings."""
     layout = layout_of(design, table.n_rows)
@@ -65,7 +65,8 @@ def map_new_rows(
 
     def of_chunk(chunk: Chunk) -> list[Array]:
         block = layout.block(chunk)
-        standardisation.apply(block)
+        if standardisation is not None:
+            standardisation.apply(block)
         if math.isfinite(screening.fingerprint(block).sum()):
             return [per_row(block)]
         gaps = np.flatnonzero(~screening.finite_rows(block))

@@ -13,6 +13,7 @@ from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import FitError, OptionError, check_between, check_choice
 from moindre.formula.terms import outermost
+from moindre.models.glm import GeneralisedFit
 from moindre.models.lm import LinearFit
 from moindre.models.parametric import ParametricFit, Submodel
 
@@ -61,8 +62,10 @@ def drop1(fit: ParametricFit, *, test: str | None = None, k: float = 2.0) -> "pd
 
 
 def check_fits(function: str, fits: Sequence[Any]) -> None:
-    if not fits or not all(isinstance(fit, ParametricFit) for fit in fits):
-        raise OptionError(f"{function} takes the results of lm or glm.")
+    if not fits or not all(isinstance(fit, LinearFit | GeneralisedFit) for fit in fits):
+        raise OptionError(
+            f"{function} takes the results of lm or glm. For a gam, see its smooths, and compare fits by AIC."
+        )
     if any(0 < fit._sigma < 1e-153 or math.isinf(fit._glance["deviance"]) for fit in fits):
         raise FitError(f"{function} needs sums of squares, which are out of range. Change the units of the response.")
 

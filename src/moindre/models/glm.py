@@ -109,14 +109,6 @@ class GeneralisedFit(ParametricFit):
             *(outcome.converged, outcome.iterations, control, separation),
         )
 
-    @property
-    def family(self) -> str:
-        return self._control.family.name
-
-    @property
-    def link(self) -> str:
-        return self._control.family.link.name
-
     def _refit(self, learning: Learning, notes: Sequence[str] = ()) -> Self:
         return self._of(learning, self._control, None, notes)
 

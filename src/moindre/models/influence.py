@@ -38,6 +38,11 @@ class FittedRows:
     rows: Rows
     coef: Array  # of the standardised columns
     solution: Solution  # at the final weights
+    effective_rank: float | None = None  # where a penalty makes it less than the solution's
+
+    @property
+    def rank(self) -> float:
+        return self.solution.rank if self.effective_rank is None else self.effective_rank
 
     def fitted(self) -> Array:
         return self.rows.collect(lambda block: self.rows.family.link.mean(block.linear_predictor(self.coef)))
@@ -67,7 +72,7 @@ class FittedRows:
             mu, hat = self.rows.family.link.mean(eta), self._leverage(block, root)
             weights = np.ones(len(block)) if block.weights is None else block.weights
             spread = np.where((hat < 1) & (weights > 0) & (sigma > 0), sigma * np.sqrt(1 - hat), np.nan)
-            cooksd = np.square(pearson / spread) * hat / ((1 - hat) * self.solution.rank)
+            cooksd = np.square(pearson / spread) * hat / ((1 - hat) * self.rank)
             deviance = self._residuals(block, eta, "deviance")
             return np.array(
                 [weights, eta, mu, block.y - mu, pearson, hat, cooksd, pearson / spread, deviance / spread]

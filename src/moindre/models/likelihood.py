@@ -24,9 +24,12 @@ class Likelihood(NamedTuple):
     on_boundary: bool
 
 
-def likelihood(rows: Rows, coef: Array, deviance: float) -> Likelihood:
+def likelihood(
+    rows: Rows, coef: Array, deviance: float, dispersion: float | None = None, centres_null: bool = False
+) -> Likelihood:
+    """With `centres_null`, even a model without an intercept is measured against the mean."""
     family, census, design = rows.family, rows.census, rows.design
-    null_is_mean = design.intercept and not design.offsets
+    null_is_mean = not design.offsets if design.intercept else centres_null
     null_deviance = 0.0 if null_is_mean else _null_deviance(rows)
     is_binary = design.weights is None and len(design.response.suffixes) == max(len(design.response.levels), 1)
     if family.name == "binomial" and is_binary and not census.n_fractional and not family.is_bounded:
@@ -37,7 +40,7 @@ def likelihood(rows: Rows, coef: Array, deviance: float) -> Likelihood:
         return Likelihood(deviance, null_deviance, -deviance / 2, math.nan, False)
 
     # R takes the dispersion of a likelihood from the deviance. Gaussian weights are precisions; others are counts.
-    dispersion = deviance / (census.nobs if family.name == "gaussian" else census.total_weight)
+    dispersion = dispersion or deviance / (census.nobs if family.name == "gaussian" else census.total_weight)
     has_likelihood = not family.quasi and not (family.name == "poisson" and census.n_fractional)
 
     def summarise(block: Block) -> tuple[float, float, float, Extent]:

@@ -52,6 +52,14 @@ class ParametricFit(Fit):
         raise NotImplementedError
 
     @property
+    def family(self) -> str:
+        return self._rows.family.name
+
+    @property
+    def link(self) -> str:
+        return self._rows.family.link.name
+
+    @property
     def _rows(self) -> Rows:
         return self._fitted.rows
 

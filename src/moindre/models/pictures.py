@@ -30,7 +30,7 @@ def diagnostic_plot(fit: "ParametricFit") -> Plot:
     residuals = each.pearson if generalised else each.resid
     columns = (fit._rows.labels(), each.eta, residuals, each.std_pearson, each.std_deviance, each.hat, each.cooksd)
     counted = Diagnostics(*(column[each.weights > 0] for column in columns))
-    return diagnostic_panels(counted, fit._fitted.solution.rank, fit.formula, generalised)
+    return diagnostic_panels(counted, fit._fitted.rank, fit.formula, generalised)
 
 
 def fit_plot(fit: "ParametricFit", name: str | None, interval: str, level: float) -> Plot:

@@ -27,7 +27,7 @@ class Diagnostics(NamedTuple):
     cooksd: Array
 
 
-def diagnostic_panels(rows: Diagnostics, rank: int, title: str, generalised: bool) -> Plot:
+def diagnostic_panels(rows: Diagnostics, rank: float, title: str, generalised: bool) -> Plot:
     figure, grid = new_plot(2, 2, (9.5, 8))
     fitted, quantiles, spread, leverage = grid.flat
     across = "Predicted values (link scale)" if generalised else "Fitted values"
@@ -107,7 +107,7 @@ def _quantile_panel(axes: Axes, rows: Diagnostics, half: bool) -> None:
         axes.axline(first, third, color=GUIDE, linestyle=":", linewidth=1)
 
 
-def _leverage_panel(axes: Axes, rows: Diagnostics, rank: int, ylabel: str) -> None:
+def _leverage_panel(axes: Axes, rows: Diagnostics, rank: float, ylabel: str) -> None:
     if np.ptp(rows.hat) <= 1e-10 * rows.hat.max():
         # In a balanced design, every point would lie on one vertical line.
         _panel(axes, np.arange(len(rows.hat)), rows.std_pearson, np.abs(rows.std_pearson), rows.labels, smooth=False)
@@ -120,7 +120,7 @@ def _leverage_panel(axes: Axes, rows: Diagnostics, rank: int, ylabel: str) -> No
     axes.set_ylabel(ylabel)
 
 
-def _cook_contours(axes: Axes, rank: int) -> None:
+def _cook_contours(axes: Axes, rank: float) -> None:
     """Only those that come into view are drawn, and named."""
     right, (bottom, top) = min(abs(axes.get_xlim()[1]), 1.0), axes.get_ylim()
     hat = np.linspace(right / 200, right, 200)

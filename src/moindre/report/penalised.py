@@ -6,16 +6,9 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.numerals import format_together
-from moindre.report.text import DIGITS, printable
+from moindre.report.text import DIGITS, plain_table
 
 _MOST_ROWS = 40
-
-
-def _table(labels: Sequence[str], columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
-    cells = [[printable(header), *column] for header, column in columns]
-    labels = ["", *map(printable, labels)]
-    row = f"%-{max(map(len, labels))}s" + "".join(f" %{max(map(len, column))}s" for column in cells)
-    return [row % each for each in zip(labels, *cells)]
 
 
 def _rounded(values: Array) -> list[str]:
@@ -24,7 +17,7 @@ def _rounded(values: Array) -> list[str]:
 
 def path_lines(df: Array, dev_ratio: Array, lambdas: Array) -> list[str]:
     columns = [("Df", list(map(str, df))), ("%Dev", [f"{100 * each:.2f}" for each in dev_ratio])]
-    return _table(
+    return plain_table(
         [str(step + 1) for step in range(len(df))], [*columns, ("Lambda", [f"{each:#.4g}" for each in lambdas])]
     )
 
@@ -38,7 +31,7 @@ def choice_lines(steps: list[int], figures: list[Array], is_linear: bool) -> lis
         ("cross-validated", [f"{each:.4f}" for each in outside]),
     ]
     title = "R-squared:" if is_linear else "Share of deviance explained:"
-    return [*_table(["min", "1se"], columns), "", title, *_table(["min", "1se"], shares)]
+    return [*plain_table(["min", "1se"], columns), "", title, *plain_table(["min", "1se"], shares)]
 
 
 def coefficient_lines(names: Sequence[str], headers: Sequence[str], coefs: Array) -> list[str]:
@@ -48,4 +41,4 @@ def coefficient_lines(names: Sequence[str], headers: Sequence[str], coefs: Array
         (header, np.where(column == 0, ".", _rounded(column)).tolist()) for header, column in zip(headers, shown.T)
     ]
     more = [f"... and {len(names) - _MOST_ROWS:,} more: see coef_at()."] if len(names) > _MOST_ROWS else []
-    return [*_table(names[:_MOST_ROWS], columns), *more]
+    return [*plain_table(names[:_MOST_ROWS], columns), *more]

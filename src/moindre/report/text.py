@@ -101,6 +101,22 @@ def coefficient_table(
     return [header, *[row % each for each in zip(*columns, stars)], "---", _LEGEND]
 
 
+def plain_table(labels: Sequence[str], columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    cells = [[printable(header), *column] for header, column in columns]
+    labels = ["", *map(printable, labels)]
+    row = f"%-{max(map(len, labels))}s" + "".join(f" %{max(map(len, column))}s" for column in cells)
+    return [row % each for each in zip(labels, *cells)]
+
+
+def tests_table(labels: Sequence[str], headers: Sequence[str], columns: list[list[float]]) -> list[str]:
+    """The last column holds p-values."""
+    cells = [format_together([round(value, DIGITS - 1) for value in column], DIGITS) for column in columns[:-1]]
+    cells += [format_p_values(columns[-1], DIGITS - 1)]
+    if not "".join(stars := list(map(_stars, columns[-1]))).strip():
+        return plain_table(labels, list(zip(headers, cells)))
+    return [*plain_table(labels, [*zip(headers, cells), ("", stars)]), "---", _LEGEND]
+
+
 def with_notes(lines: list[str], notes: Sequence[str]) -> Printout:
     body = "\n".join(lines)
     return Printout(body + _NOTES + "\n".join([f"- {printable(note)}" for note in notes]) if notes else body)

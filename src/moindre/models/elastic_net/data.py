@@ -17,7 +17,6 @@ from moindre.design.design import INTERCEPT
 from moindre.design.learning import Inputs, Learning, check_offsets, check_response, learn_design
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
-from moindre.design.standardisation import Standardisation
 from moindre.solvers.penalised.losses import Loss, MultinomialLoss
 from moindre.solvers.penalised.newton import MOST_GRAM_VARIABLES
 
@@ -128,6 +127,5 @@ class NetData:
                 matrix = self.bare.for_new(new)
                 x, new = matrix.values, matrix.gaps()
             table = open_new(design, new.toarray() if is_sparse(new) else new, unnamed, offset)
-            as_given = Standardisation(np.zeros(design.width), is_shifted=False)
-            eta = map_new_rows(design, as_given, table, lambda block: of_block(block, own))
+            eta = map_new_rows(design, None, table, lambda block: of_block(block, own))
         return eta if x is None else eta + (x @ flat[1:]).reshape(eta.shape)

@@ -1,0 +1,267 @@
+"""Learns each smooth from the complete rows, and adds its columns to a design.
+
+Every basis is rotated so that its penalties are diagonal, tensor products included. Columns are built before their
+constraint, which needs their means: the solver imposes it on the cross-products.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError, FormulaError, OptionError, check_choice
+from moindre.core.summaries import merge
+from moindre.core.threads import map_reduce
+from moindre.data.columns import Column, numbers
+from moindre.data.table import Chunk
+from moindre.design.design import Design, ModelTerm, Part
+from moindre.design.freezing import check_finite
+from moindre.design.smooths import thin_plate
+from moindre.design.smooths.cubic import Basis, Functions, cubic_regression, p_spline
+from moindre.design.smooths.specification import Margin, Specification
+from moindre.design.variables import Variable
+from moindre.formula.evaluation import evaluate
+from moindre.formula.syntax import Learned
+
+MAX_COLUMNS = 5_000
+SAMPLE_ROWS = 5_000
+_FEWEST_THREADED_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Every product of one function from each margin, the last margin varying fastest."""
+
+    margins: tuple[Functions, ...]
+    sizes: tuple[int, ...]  # how many predictors each margin takes
+
+    def __call__(self, *columns: Column) -> Array:
+        ends = np.cumsum([0, *self.sizes]).tolist()
+        parts = [margin(*columns[start:stop]) for margin, start, stop in zip(self.margins, ends, ends[1:])]
+        return reduce(lambda left, right: (left[:, None] * right).reshape(len(left) * len(right), -1), parts)
+
+
+class Smooth(NamedTuple):
+    """One smooth of a summary: a term, or with a factor as its `by`, one level's part of a term."""
+
+    label: str
+    columns: slice
+    term: ModelTerm
+    specification: Specification
+    penalties: Array  # (penalties, columns): their diagonals
+    rotation: Array | None  # from these coefficients to the usual basis, in which `sp` is measured
+    is_centred: bool
+    level: int | None = None
+
+
+class _Learned(NamedTuple):
+    functions: Functions
+    penalty: Array  # a diagonal
+    rotation: Array
+    note: str
+
+
+def sample_of(values: Array) -> Array:
+    return values[..., :: -(-values.shape[-1] // SAMPLE_ROWS)]
+
+
+def add_smooths(
+    design: Design, specifications: tuple[Specification, ...], rows: Chunk, knots: Mapping[str, Any]
+) -> tuple[Design, list[Smooth], list[str]]:
+    """`rows` are the complete ones. Gives the whole design, its smooths, and notes."""
+    for name in knots:
+        check_choice(
+            "A key of knots", name, [design.variables[at].label for each in specifications for at in each.variables]
+        )
+
+    def learn(specification: Specification) -> list[list[_Learned]]:
+        margins = [margin for margin in specification.margins if margin.basis != "re"]
+        return [[_learn_margin(design, specification, margin, rows, knots) for margin in margins]]
+
+    learned = (
+        [margins for each in specifications for margins in learn(each)]
+        if rows.n_rows < _FEWEST_THREADED_ROWS or not specifications
+        else map_reduce(learn, specifications, merge)
+    )
+    smooths, notes = [], []
+    for specification, margins in zip(specifications, learned):
+        design, parts = _add_term(design, specification, margins)
+        smooths += _smooths_of(design, specification, margins, parts, rows)
+        notes += [margin.note for margin in margins if margin.note]
+    if len({smooth.label for smooth in smooths}) < len(smooths):
+        labels = [smooth.label for smooth in smooths]
+        smooths = [
+            each._replace(label=each.label + "'" * labels[:at].count(each.label)) for at, each in enumerate(smooths)
+        ]
+    return design, smooths, notes
+
+
+def _part(design: Design, at: int) -> Part:
+    variable = design.variables[at]
+    return Part(at, "indicators" if variable.levels else "numbers", len(variable.suffixes))
+
+
+def _add_term(design: Design, specification: Specification, margins: list[_Learned]) -> tuple[Design, int]:
+    """And the number of columns for each level of its `by`."""
+    variables, inputs = design.variables, [design.variables[at] for at in specification.variables]
+    parts = [_part(design, at) for at in specification.variables]
+    width = math.prod([len(margin.penalty) for margin in margins] or [part.width for part in parts])
+    by = [] if specification.by is None else [_part(design, specification.by)]
+    if by and by[0].coding == "numbers" and by[0].width > 1:
+        raise FormulaError(f"The by of {specification.label} must be one column.")
+    stop = design.width + width * math.prod(part.width for part in by)
+    if stop > MAX_COLUMNS:
+        raise FormulaError(f"With {specification.label} the model has {stop:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if margins:
+        sizes = tuple(len(margin.variables) for margin in specification.margins)
+        functions = (
+            Tensor(tuple(each.functions for each in margins), sizes) if len(margins) > 1 else margins[0].functions
+        )
+        expression = Learned(functions, tuple(each.expression for each in inputs), specification.label)
+        columns, numeric = (
+            tuple(name for each in inputs for name in getattr(each, kind)) for kind in ("columns", "numeric_columns")
+        )
+        suffixes = tuple(f".{number}" for number in range(1, width + 1))
+        parts = [Part(len(variables), "numbers", width)]
+        variables = (*variables, Variable(specification.label, expression, columns, numeric, suffixes))
+    term = ModelTerm(specification.label, (*parts, *by), design.width, stop)
+    return replace(design, variables=variables, terms=(*design.terms, term)), width
+
+
+def _smooths_of(
+    design: Design, specification: Specification, margins: list[_Learned], width: int, rows: Chunk
+) -> list[Smooth]:
+    term, is_centred = design.terms[-1], bool(margins) and specification.kind != "ti"
+    diagonals = [margin.penalty for margin in margins] or [np.ones(width)]
+    penalties = np.zeros((0, width))
+    for at, margin in enumerate(specification.margins):
+        if not margin.is_fixed:
+            shape = [-1 if other == at else 1 for other in range(len(diagonals))]
+            spread = diagonals[at].reshape(shape) + np.zeros([len(each) for each in diagonals])
+            penalties = np.vstack([penalties, spread.ravel()])
+    rotation = reduce(np.kron, [margin.rotation for margin in margins]) if margins else None
+    whole = Smooth(term.label, slice(term.start, term.stop), term, specification, penalties, rotation, is_centred)
+    if specification.by is None:
+        return [whole]
+    by = design.variables[specification.by]
+    if not by.levels:
+        is_constant = not np.ptp(numbers(evaluate(by.expression, rows)))
+        return [whole._replace(label=f"{term.label}:{by.label}", is_centred=is_centred and is_constant)]
+    # The first level of an ordered factor is the reference, and gets no smooth.
+    starts = list(enumerate(range(term.start, term.stop, width)))[by.ordered :]
+    return [
+        whole._replace(
+            label=f"{term.label}:{by.label}{by.suffixes[level]}", columns=slice(start, start + width), level=level
+        )
+        for level, start in starts
+    ]
+
+
+def _points(design: Design, specification: Specification, margin: Margin, rows: Chunk) -> list[Array]:
+    points = []
+    for variable in (design.variables[at] for at in margin.variables):
+        if variable.levels or len(variable.suffixes) > 1:
+            raise DataError(
+                f"{specification.label} needs one column of numbers, but {variable.label} has labels or several "
+                'columns. A factor can be a term of its own, a by, or a random effect with bs = "re".'
+            )
+        points.append(numbers(evaluate(variable.expression, rows)))
+    return points
+
+
+def _distinct(points: list[Array]) -> Array:
+    """Shape (dimension, different points), in order."""
+    values = np.sort(points[0])[None] if len(points) == 1 else np.array(points)[:, np.lexsort(points[::-1])]
+    is_new = (values[:, 1:] != values[:, :-1]).any(axis=0)
+    return values if is_new.all() else values[:, np.append(True, is_new)]
+
+
+def _dimension(specification: Specification, margin: Margin, count: int, order: int) -> tuple[int, str]:
+    """How many functions `count` different points allow, and a note if that is fewer than the default."""
+    size, label = len(margin.variables), specification.label
+    free = thin_plate.n_polynomials(size, order) if margin.basis == "tp" else 2
+    least = max(free + 1, 3 + (margin.basis in ("cc", "ps")))
+    default = 5**size if specification.kind != "s" else free + (8, 27, 100)[min(size, 3) - 1]
+    if count < least:
+        raise DataError(
+            f"{label} has only {count} distinct values, too few for a smooth. Use a linear term or a factor."
+        )
+    if margin.k is None:
+        return min(default, count), f"{label} has only {count} distinct values, so its k is {count}." * (
+            count < default
+        )
+    if margin.k > count:
+        raise DataError(f"{label} has k = {margin.k}, but only {count} distinct values: k can be at most {count}.")
+    return max(margin.k, least), f"{label} needs a k of at least {least}, which is used." * (margin.k < least)
+
+
+def _learn_margin(
+    design: Design, specification: Specification, margin: Margin, rows: Chunk, knots: Mapping[str, Any]
+) -> _Learned:
+    points, labels = (
+        _points(design, specification, margin, rows),
+        [design.variables[at].label for at in margin.variables],
+    )
+    distinct, order = _distinct(points), (margin.orders or (0,))[0] or thin_plate.default_order(len(points))
+    if not math.isfinite(distinct[0, 0] + distinct[0, -1]) or len(points) > 1:
+        for label, values in zip(labels, points):
+            check_finite(label, values, rows)
+    given = _given_knots(labels, knots)
+    is_placed = given is not None and (margin.basis == "tp" or given.shape[1] > 2)
+    k, note = _dimension(
+        specification, margin, (given if given is not None and is_placed else distinct).shape[1], order
+    )
+    try:
+        if margin.basis == "tp":
+            basis = thin_plate.thin_plate(
+                distinct if given is None else given, np.array([sample_of(x) for x in points]), k, order
+            )
+        elif margin.basis == "ps":
+            basis = p_spline(distinct[0], k, None if given is None else given[0], margin.orders)
+        else:
+            basis = cubic_regression(distinct[0], k, None if given is None else given[0], margin.basis == "cc")
+        if specification.kind != "s":
+            basis = _for_tensor(basis, specification, margin, points)
+        values, rotation = np.linalg.eigh(basis.penalty)
+    except FormulaError as error:
+        raise FormulaError(f"In {specification.label}: {error}.") from None
+    except np.linalg.LinAlgError:
+        raise DataError(f"The basis of {specification.label} overflows. Change the units of its predictors.") from None
+    values = np.maximum(values / values[-1], 1e-16)
+    values[: basis.n_unpenalised] = 0.0
+    return _Learned(basis.functions.combined(rotation), values, rotation, note)
+
+
+def _given_knots(labels: list[str], knots: Mapping[str, Any]) -> Array | None:
+    if not any(label in knots for label in labels):
+        return None
+    given = [np.atleast_1d(knots.get(label, ())) for label in labels]
+    if any(
+        each.dtype.kind not in "fiu" or each.shape != given[0].shape[:1] or len(each) < 2 or not np.isfinite(each).all()
+        for each in given
+    ):
+        raise OptionError(
+            f"knots needs a list of two or more numbers for each of {', '.join(labels)}, all of one length."
+        )
+    return _distinct([each.astype(float) for each in given])
+
+
+def _for_tensor(basis: Basis, specification: Specification, margin: Margin, points: list[Array]) -> Basis:
+    """A tensor penalty adds over a margin's coefficients, so they are made values of the function (Wood, 2006)."""
+    functions, penalty, n_free = basis
+    if specification.kind == "ti":
+        sums = sum(
+            functions(*(x[at : at + 20_000] for x in points)).sum(axis=1) for at in range(0, len(points[0]), 20_000)
+        )
+        centred = np.linalg.qr(np.reshape(sums, (-1, 1)), mode="complete").Q[:, 1:]
+        functions, penalty, n_free = functions.combined(centred), centred.T @ penalty @ centred, max(n_free - 1, 0)
+    if margin.basis in ("tp", "ps") and len(points) == 1:
+        at_even = functions(np.linspace(points[0].min(), points[0].max(), len(penalty))).T
+        if np.linalg.cond(at_even) < 1e10:
+            inverse = np.linalg.inv(at_even)
+            functions, penalty = functions.combined(inverse), inverse.T @ penalty @ inverse
+    return Basis(functions, penalty, n_free)

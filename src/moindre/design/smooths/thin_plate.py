@@ -1,0 +1,141 @@
+"""Thin-plate regression splines (Wood, 2003): the leading eigenvectors of the full thin-plate spline."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import FormulaError
+from moindre.core.summaries import merge
+from moindre.core.threads import map_reduce
+from moindre.data.columns import Column, numbers
+from moindre.design.smooths.cubic import Basis, Cubics, Functions
+
+MOST_KNOTS = 2_000
+_MOST_DENSE_KNOTS = 90
+_KERNEL_NUMBERS = 60_000
+
+
+def default_order(dimension: int) -> int:
+    return (dimension + 1) // 2 + 1
+
+
+def n_polynomials(dimension: int, order: int) -> int:
+    return math.comb(order + dimension - 1, dimension)
+
+
+def _monomials(points: Array, order: int) -> Array:
+    """Shape (monomials, rows), from `points` of shape (dimension, rows)."""
+    powers = (each[::-1] for each in itertools.product(range(order), repeat=len(points)) if sum(each) < order)
+    return np.array([math.prod(x**power for x, power in zip(points, each)) for each in powers])
+
+
+def _radial(points: Array, knots: Array, order: int) -> Array:
+    """The kernel, of shape (knots, rows), up to a positive constant."""
+    dimension, squares = len(points), np.square(knots[0][:, None] - points[0])
+    for own, x in zip(knots[1:], points[1:]):
+        gaps = own[:, None] - x
+        squares += np.square(gaps, out=gaps)
+    half = order - (dimension + 1) // 2
+    values: Array = np.sqrt(squares) if dimension % 2 else np.log(squares + 1e-300)
+    values *= squares if half == 1 else squares**half
+    return values if half % 2 else np.negative(values, out=values)
+
+
+@dataclass(frozen=True, eq=False)
+class Radial:
+    origin: Array
+    knots: Array  # (dimension, knots)
+    order: int
+    coefs: Array  # (functions, knots + monomials)
+
+    def __call__(self, *columns: Column) -> Array:
+        points, count = np.array([numbers(column) for column in columns]) - self.origin[:, None], self.knots.shape[1]
+        values: Array = self.coefs[:, count:] @ _monomials(points, self.order)
+        step = _KERNEL_NUMBERS // count + 1
+
+        def add(start: int) -> None:
+            rows = slice(start, start + step)
+            values[:, rows] += self.coefs[:, :count] @ _radial(points[:, rows], self.knots, self.order)
+
+        map_reduce(add, range(0, points.shape[1] or 1, step), merge)
+        return values
+
+    def combined(self, matrix: Array) -> Self:
+        return replace(self, coefs=matrix.T @ self.coefs)
+
+
+def _cubic_sums(u: Array) -> Callable[[Array], Array]:
+    """v -> the sums over j of |u[i] - u[j]| ** 3 v[j], in linear time: each power of u[j] needs one running sum."""
+    powers = np.array([np.ones(len(u)), u, u * u, u * u * u])
+    factors = powers[::-1] * [[1], [-3], [3], [-1]]
+
+    def product(v: Array) -> Array:
+        sums = (powers * v.ravel()).cumsum(axis=1)
+        return 2 * np.einsum("ij,ij->j", factors, sums) - sums[:, -1] @ factors  # type: ignore[no-any-return]
+
+    return product
+
+
+def _leading(knots: Array, order: int, k: int, is_cubic: bool) -> tuple[Array, Array]:
+    """The k eigenpairs of largest magnitude, by falling eigenvalue."""
+    count = knots.shape[1]
+    if count <= max(_MOST_DENSE_KNOTS, 4 * k):
+        values, vectors = np.linalg.eigh(_radial(knots, knots, order))
+    else:
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        matrix: Any = (
+            LinearOperator((count, count), _cubic_sums(knots[0])) if is_cubic else _radial(knots, knots, order)
+        )
+        values, vectors = eigsh(matrix, k, v0=np.random.default_rng(0).standard_normal((count,)), tol=1e-10)
+    chosen = np.argsort(-np.abs(values))[:k]
+    chosen = chosen[np.argsort(-values[chosen])]
+    return values[chosen], vectors[:, chosen]
+
+
+def _as_cubics(origin: float, unit: float, u: Array, coefs: Array) -> Cubics:
+    """Between neighbouring knots, a sum of |x - u[j]| ** 3 is one cubic, whose derivatives are running sums."""
+    weights, (constant, slope), widths = coefs[:, :-2].T, coefs[:, -2:].T, (u[1:] - u[:-1])[:, None]
+    inner = np.zeros((4, len(u) - 1, len(coefs)))
+    # The weights are orthogonal to lines, so the first knot has no curvature.
+    from_first = u - u[0]
+    inner[0, 0], inner[1, 0] = from_first**3 @ weights + constant + slope * u[0], slope - 3 * from_first**2 @ weights
+    inner[3] = 2 * weights[:-1].cumsum(axis=0)
+    third = inner[3] * widths
+    inner[2, 1:] = 3 * third[:-1].cumsum(axis=0)
+    inner[1, 1:] = inner[1, 0] + (widths * (2 * inner[2] + 3 * third))[:-1].cumsum(axis=0)
+    inner[0, 1:] = inner[0, 0] + (widths * (inner[1] + widths * (inner[2] + third)))[:-1].cumsum(axis=0)
+    return Cubics.of(origin, unit, u, inner)
+
+
+def thin_plate(distinct: Array, sample: Array, k: int, order: int) -> Basis:
+    """`distinct` and `sample` are (dimension, points): the different points in order, and typical rows."""
+    dimension, origin = len(distinct), sample.mean(axis=1)
+    if 2 * order <= dimension or k <= (n_free := n_polynomials(dimension, order)):
+        raise FormulaError(f"it needs an m above {dimension // 2}, and a k above {n_polynomials(dimension, order)}")
+    if distinct.shape[1] > MOST_KNOTS:
+        distinct = distinct[:, np.linspace(0, distinct.shape[1] - 1, MOST_KNOTS).round().astype(np.intp)]
+    knots, is_cubic = distinct - origin[:, None], (dimension, order) == (1, 2)
+    unit = float(np.abs(knots).max()) if is_cubic else 1.0
+    knots = knots / unit
+    values, vectors = _leading(knots, order, k, is_cubic)
+    # The radial weights must be orthogonal to the polynomials.
+    free = np.linalg.qr((_monomials(knots, order) @ vectors).T[::-1], mode="complete").Q[::-1, : n_free - 1 : -1]
+    coefs, penalty = np.zeros((k, knots.shape[1] + n_free)), np.zeros((k, k))
+    coefs[:-n_free, :-n_free], coefs[-n_free:, -n_free:] = (vectors @ free).T, np.eye(n_free)
+    penalty[:-n_free, :-n_free] = free.T * values @ free
+    functions: Functions = (
+        _as_cubics(origin[0], unit, knots[0], coefs) if is_cubic else Radial(origin, knots, order, coefs)
+    )
+    typical = (
+        functions(*sample)
+        if is_cubic or sample.shape[1] < 500
+        else np.vstack([(vectors * values @ free).T, _monomials(knots, order)])
+    )
+    per_size = 1 / np.sqrt(np.square(typical).mean(axis=1))
+    return Basis(functions.combined(np.diag(per_size)), penalty * per_size * per_size[:, None], n_free)

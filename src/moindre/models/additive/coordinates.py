@@ -1,0 +1,98 @@
+"""The coefficients that are solved for: those of the design's columns, less constraints and aliased directions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import OptionError
+from moindre.design.rows import Rows
+from moindre.design.smooths.building import Smooth, sample_of
+from moindre.formula.evaluation import evaluate
+
+
+class Coordinates(NamedTuple):
+    basis: Array  # (standardised columns, coefficients)
+    penalties: Array  # (smoothing parameters, coefficients)
+    owners: Array  # each coefficient's smooth, or -1
+    penalty_owners: list[int]
+
+    def only(self, keep: Array) -> "Coordinates":
+        return self._replace(basis=self.basis[:, keep], penalties=self.penalties[:, keep], owners=self.owners[keep])
+
+
+def _centred(smooth: Smooth, means: Array) -> tuple[Array, Array]:
+    """A basis of the functions of mean zero, and their penalties.
+
+    The constraint is met with unpenalised functions alone, so the penalties stay diagonal.
+    """
+    identity, is_free = np.eye(len(means)), ~smooth.penalties.any(axis=0)
+    if not is_free.any():
+        # Only a penalty of order zero leaves none; it is then a multiple of the identity.
+        return np.linalg.qr(means[:, None], mode="complete").Q[:, 1:], smooth.penalties[:, 1:]
+    pivot = int(np.abs(means * is_free).argmax())
+    length = float(np.sqrt(means[is_free] @ means[is_free]))
+    direction = means * is_free / length
+    # A reflection among the free functions turns the pivot into `direction`, and the others away from it.
+    normal = direction + np.copysign(identity[pivot], direction[pivot])
+    basis = (
+        identity - normal[:, None] * (normal / abs(normal[pivot])) - direction[:, None] * (means * ~is_free / length)
+    )
+    keep = np.arange(len(means)) != pivot
+    return basis[:, keep], smooth.penalties[:, keep]
+
+
+def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: Array, select: bool) -> Coordinates:
+    """`sums` are those of the standardised columns, without weights."""
+    standardisation, width = rows.standardisation, rows.design.width
+    means = sums / rows.census.n_complete + standardisation.shift
+    means = means if standardisation.scale is None else means / standardisation.scale
+    basis, owners = np.zeros((width, width)), np.full(width, -1)
+    penalties = np.zeros((sum(len(smooth.penalties) + 1 for smooth in smooths), width))
+    penalty_owners, at = list[int](), n_parametric
+    for number, smooth in enumerate(smooths):
+        size = smooth.penalties.shape[1]
+        own, diagonals = np.eye(size), smooth.penalties
+        if smooth.is_centred:
+            # The levels of a `by` share one constraint, over all the rows.
+            own, diagonals = _centred(smooth, means[smooth.term.start : smooth.term.stop].reshape(-1, size).sum(axis=0))
+        if select and len(diagonals) and (is_free := ~diagonals.any(axis=0)).any():
+            diagonals = np.vstack([diagonals, is_free])
+        span, first = slice(at, at + own.shape[1]), len(penalty_owners)
+        basis[smooth.columns, span], owners[span], penalties[first : first + len(diagonals), span] = (
+            own,
+            number,
+            diagonals,
+        )
+        penalty_owners += [number] * len(diagonals)
+        at = span.stop
+    basis = standardisation.from_data_units(basis[:, :at])
+    basis[:n_parametric, :n_parametric] = np.eye(n_parametric)
+    return Coordinates(basis, penalties[: len(penalty_owners), :at], owners[:at], penalty_owners)
+
+
+def sp_units(rows: Rows, smooths: list[Smooth], coordinates: Coordinates) -> Array:
+    """What mgcv's `sp` of one is here. It scales a penalty's 1-norm to the square of its basis's infinity-norm."""
+    units, chunk = np.ones(len(coordinates.penalty_owners)), rows.source.table.whole().take(sample_of(rows.positions()))
+    for number, smooth in enumerate(smooths):
+        if smooth.rotation is not None and len(smooth.penalties):
+            values = evaluate(rows.design.variables[smooth.term.parts[0].variable].expression, chunk)
+            size = np.abs(smooth.rotation @ np.asarray(values)).sum(axis=0).max() ** 2
+            for at, diagonal in enumerate(smooth.penalties, start=coordinates.penalty_owners.index(number)):
+                units[at] = size / np.abs(smooth.rotation * diagonal @ smooth.rotation.T).sum(axis=0).max()
+    return units
+
+
+def given_sp(smooths: list[Smooth], coordinates: Coordinates, sp: Any) -> Array:
+    """An entry per smoothing parameter, negative where it is to be estimated. A term's own `sp` comes first."""
+    owners = np.array(coordinates.penalty_owners)
+    given = np.full(len(owners), -1.0) if sp is None else np.atleast_1d(sp)
+    if given.shape != owners.shape or given.dtype.kind not in "fiu" or not np.isfinite(given).all():
+        raise OptionError(f"sp must have {len(owners)} numbers, one for each penalty; a negative one is estimated.")
+    given = given.astype(float)
+    for number, smooth in enumerate(smooths):
+        if own := smooth.specification.sp:
+            if len(own) != (count := int((owners == number).sum())):
+                raise OptionError(f"The sp of {smooth.label} must have {count} numbers, one for each penalty.")
+            given[owners == number] = own
+    return given

@@ -1,0 +1,208 @@
+"""Generalised additive models."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.blocks import Block
+from moindre.core.errors import DataError, Doubt, OptionError, check_between, check_choice, listing, warn_of_doubts
+from moindre.core.families import GAUSSIAN, Family, family_named
+from moindre.core.summaries import Gram
+from moindre.core.threads import single_threaded_blas
+from moindre.data.source import Source
+from moindre.data.table import Table
+from moindre.design.census import census_notes, check_response_varies
+from moindre.design.layout import layout_of
+from moindre.design.learning import Inputs, Learning, check_response, learn_design
+from moindre.design.rows import Rows
+from moindre.design.smooths.building import MAX_COLUMNS, Smooth, add_smooths
+from moindre.design.smooths.specification import Specification, split_smooths
+from moindre.formula.terms import Terms
+from moindre.models.additive.automatic import with_smooths
+from moindre.models.additive.coordinates import Coordinates, coordinates_of, given_sp, sp_units
+from moindre.models.additive.fit import AdditiveFit
+from moindre.models.additive.statistics import Smoothing
+from moindre.solvers.additive import Generalised, fit_gaussian
+from moindre.solvers.least_squares import solve
+from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
+from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion, Model
+from moindre.solvers.target import Target
+
+
+def gam(
+    formula: Any,
+    data: Any,
+    family: str = "gaussian",
+    link: str | None = None,
+    *,
+    method: str = "GCV.Cp",
+    weights: Any = None,
+    offset: Any = None,
+    select: bool = False,
+    gamma: float = 1.0,
+    knots: Mapping[str, Any] | None = None,
+    sp: Any = None,
+) -> AdditiveFit:
+    """Fits smooth terms `s()`, `te()` and `ti()` beside parametric ones, and chooses how smooth each is.
+
+    `method` is "GCV.Cp", "REML" or "ML". `select` lets a penalty remove a term altogether, and a `gamma` above one
+    gives smoother fits. `knots` maps predictors to their knots. `sp` has a number per penalty, negative to estimate it.
+    Given `(x, y)` instead of a formula, every column with enough distinct values is smoothed.
+    """
+    check_choice("method", method, METHODS)
+    check_between("gamma", gamma, 0, math.inf)
+    if not isinstance(knots, Mapping | None):
+        raise OptionError("knots must map predictors to their knots, as in {'month': [0, 12]}.")
+    chosen = family_named(family, link)
+    # The work is many small products, for which BLAS's own threads cost more than they save.
+    with np.errstate(all="ignore"), single_threaded_blas():
+        learning, smooths = _learn(Inputs(formula, data, weights, offset), chosen, knots or {})
+        rows = Rows(learning.design, learning.source, chosen)
+        passes = rows if chosen == GAUSSIAN else rows.cached()
+        smoothing, notes = _solve(passes, smooths, method, gamma, select, sp)
+        notes = [*learning.notes, *census_notes(rows.census, rows.source.table.n_rows), *notes]
+        fit = AdditiveFit._of(learning, rows, passes, smoothing, notes)
+    warn_of_doubts(fit.notes)
+    return fit
+
+
+def _solve(
+    rows: Rows, smooths: list[Smooth], method: str, gamma: float, select: bool, sp: Any
+) -> tuple[Smoothing, list[str]]:
+    is_linear, n_parametric = rows.family == GAUSSIAN, smooths[0].term.start if smooths else rows.design.width
+    target = Target.choose(rows.glimpse, rows.design.intercept) if is_linear else Target()
+    whole, sums = _first_pass(rows, target)
+    coordinates = coordinates_of(rows, smooths, n_parametric, sums, select)
+    given = given_sp(smooths, coordinates, sp)
+    coordinates = coordinates._replace(penalties=coordinates.penalties * (given != 0)[:, None])
+    coordinates, notes = _identified(rows, smooths, coordinates, whole)
+    basis, criterion = coordinates.basis, _criterion(rows, coordinates, method, gamma)
+    model = Model(basis.T @ whole[:-1, :-1] @ basis, whole[-1, :-1] @ basis, float(whole[-1, -1]))
+    rho, is_estimated = _balanced(model.gram, coordinates.penalties), given < 0
+    if (given > 0).any():
+        rho = np.where(given > 0, np.log(given * sp_units(rows, smooths, coordinates)), rho)
+    bounds = Bounds(rho - REACH * is_estimated, rho + REACH * is_estimated)
+    if is_linear:
+        optimum = fit_gaussian(criterion, model, rho, bounds)
+    else:
+        optimum = Generalised(rows, basis, criterion).fit(model, rho, bounds)
+    return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), notes
+
+
+def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Learning, list[Smooth]]:
+    """Knots come from the complete rows, so a design of the parametric terms and the smooths' arguments comes first."""
+    specifications: tuple[Specification, ...] = ()
+
+    def rewrite(terms: Terms, table: Table) -> Terms:
+        nonlocal specifications
+        parametric, specifications = split_smooths(
+            terms if isinstance(inputs.formula_or_x, str) else with_smooths(terms, table)
+        )
+        return parametric
+
+    learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite)
+    design, table = learning.design, learning.source.table
+    learning.notes.extend(check_response(design, family.name, family.base_name == "binomial"))
+    plain = Rows(design, learning.source, family)
+    check_response_varies(plain.census, design, family)
+    complete = table.whole() if plain.census.n_complete == table.n_rows else table.whole().take(plain.positions())
+    whole, smooths, notes = add_smooths(design, specifications, complete, knots)
+    learning.notes.extend(notes)
+    source = Source.of(table, table.names, len(layout_of(whole, table.n_rows).dense_at))
+    return learning._replace(design=whole, source=source), smooths
+
+
+def _first_pass(rows: Rows, target: Target) -> tuple[Array, Array]:
+    """The cross-products of the columns and the working response at the start, and the columns' plain sums."""
+    family = rows.family
+    is_plain = family == GAUSSIAN and rows.design.intercept and rows.glimpse.weights is None
+    level = family.link.of_mean(np.abs(rows.glimpse.y).sum(keepdims=True) / len(rows.glimpse))
+
+    def summarise(block: Block) -> tuple[Gram, Array | None]:
+        sums = None if is_plain else block.cross(np.ones(len(block)))
+        if family == GAUSSIAN:
+            return target.gram(block), sums
+        eta = family.link.of_mean(family.starting_mean(block.y, block.weights))
+        # A Gaussian response may lie where its link has no value.
+        eta = np.where(np.isfinite(eta), eta, level)
+        _, root, pearson = family.working(block.y, block.weights, eta)
+        return block.gram(root * (eta if block.offset is None else eta - block.offset) + pearson, root), sums
+
+    gram, sums = rows.reduce(summarise)
+    whole = rows.matrix(gram)
+    if not np.isfinite(whole).all():
+        raise DataError(f"The response or the weights overflow under the {family.link.name} link. Check their units.")
+    return whole, whole[0, :-1] if sums is None else sums
+
+
+def _identified(
+    rows: Rows, smooths: list[Smooth], coordinates: Coordinates, whole: Array
+) -> tuple[Coordinates, list[str]]:
+    """A penalty determines its own coefficients. Of the others, those that repeat earlier ones are left out."""
+    free = np.flatnonzero(~coordinates.penalties.any(axis=0))
+    basis, nobs = coordinates.basis[:, free], rows.census.nobs
+    if len(free) >= nobs:
+        raise DataError(
+            f"The model has {len(free):,} unpenalised coefficients, but only {nobs:,} rows. Use fewer terms."
+        )
+
+    def cross_products(extra: Array | None) -> Array:
+        lifted = np.zeros((len(whole), len(free) + 1))
+        lifted[:-1, :-1] = basis
+        if extra is None:
+            return lifted.T @ whole @ lifted
+        columns = np.hstack([lifted[:-1], basis @ extra])
+
+        def summarise(block: Block) -> Array:
+            values = block.times(columns) * (1.0 if block.weights is None else np.sqrt(block.weights)[:, None])
+            return values.T @ values
+
+        return rows.reduce(summarise)
+
+    shift = np.append(
+        rows.standardisation.shift[free[coordinates.owners[free] < 0]], np.zeros((coordinates.owners[free] >= 0).sum())
+    )
+    solution = solve(cross_products, shift, lambda: nobs)
+    names = [
+        rows.design.names[at] if owner < 0 else f"the straight part of {smooths[owner].label}"
+        for at, owner in zip(free.tolist(), coordinates.owners[free].tolist())
+    ]
+    notes: list[str] = []
+    if solution.rank < len(free):
+        aliased = listing(dict.fromkeys(names[at] for at in np.flatnonzero(~solution.kept)))
+        notes.append(f"Aliased, being constant or a combination of earlier terms, and so left out: {aliased}.")
+        coordinates = coordinates.only(np.delete(np.arange(len(coordinates.owners)), free[~solution.kept]))
+    if solution.sweep is not None and len(
+        severe := np.flatnonzero(solution.squares * np.square(solution.root).sum(axis=1) > 1e8)
+    ):
+        notes.append(
+            Doubt(f"Nearly collinear columns: {listing(names[at] for at in severe)}. Their estimates are unstable.")
+        )
+    return coordinates, notes
+
+
+def _balanced(gram: Array, penalties: Array) -> Array:
+    """Starting parameters, at which each penalty matches the data's information on its middling coefficient."""
+    information, rho = gram.diagonal(), []
+    for penalty in penalties:
+        own = (penalty > 0) & (information > 0)
+        ratios = sorted((information[own] / penalty[own]).tolist())
+        rho.append(math.log(ratios[len(ratios) // 2]) if ratios else 0.0)
+    return np.array(rho)
+
+
+def _criterion(rows: Rows, coordinates: Coordinates, method: str, gamma: float) -> Criterion:
+    nobs, n_free = rows.census.nobs, int((~coordinates.penalties.any(axis=0)).sum())
+    if not rows.family.estimates_dispersion:
+        return Criterion(method, coordinates.penalties, nobs, gamma, None)
+    if nobs <= gamma * n_free:
+        raise OptionError(f"gamma = {gamma:g} leaves the {nobs:,} rows no degrees of freedom. Use a smaller one.")
+    n_free *= method == "REML"
+    if rows.family.name != "gamma":
+        return Criterion(method, coordinates.penalties, nobs, gamma, NormalProfile(nobs - gamma * n_free, gamma).at)
+    weights = rows.collect(lambda block: np.ones(len(block)) if block.weights is None else block.weights)
+    profile = GammaProfile(*np.unique(weights[weights > 0], return_counts=True), n_free, gamma)
+    return Criterion(method, coordinates.penalties, nobs, gamma, profile.at)
