@@ -195,6 +195,7 @@ def test_unseen_level(base, fitter, term):
 def test_columns_are_matched_by_name(base, fitter):
     for fit in (fitter("y ~ x + z", base), fitter(base[["x", "z"]], base.y)):
         np.testing.assert_allclose(fit.predict(base[["z", "y", "x"]]), fit.fitted)
+        assert fit.predict(base[["z", "x"]].iloc[4]) == pytest.approx(fit.fitted[4])
         with pytest.raises(md.DataError, match="no column 'z'"):
             fit.predict(base[["x"]])
     with pytest.raises(md.DataError, match="fitted on 2 columns, but this x has 3"):

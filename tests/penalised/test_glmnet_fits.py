@@ -267,3 +267,39 @@ def test_plots(base):
     np.testing.assert_allclose(paths.axes[0].lines[0].get_ydata(), fit.coef.iloc[1])
     assert {text.get_text() for text in paths.axes[0].texts} == {r"`\$x\$`", "z"}
     assert paths._repr_png_().startswith(b"\x89PNG")
+
+
+def test_one_row_of_a_frame_and_masked_cells(xy):
+    x, y = xy()
+    fit = md.cv_glmnet(x, y)
+    frame = pd.DataFrame(x.toarray() if sparse.issparse(x) else x).set_axis(fit.coef.index[1:], axis=1)
+    assert fit.predict(frame.iloc[3, ::-1]) == pytest.approx(fit.fitted[3])
+    assert np.isnan(fit.predict(np.ma.masked_greater(frame[:2].to_numpy(), -9))).all()
+
+
+def test_one_wild_value_does_not_spoil_its_fold(xy):
+    (x, y), folds = xy(at_row(0, 999_999_999)), np.arange(50) % 3
+    fit = md.cv_glmnet(x, y, foldid=folds, lambda_=[0.5, 0.1], thresh=1e-14)
+    alone = md.glmnet(x[folds > 0], y[folds > 0], lambda_=0.1, thresh=1e-14)
+    np.testing.assert_allclose(fit.out_of_fold(0.1)[3::3], alone.predict(x[folds == 0])[1:], atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("offset", [-40, 40])
+def test_a_constant_offset_only_moves_the_intercept(base, family, offset):
+    plain, fit = (md.glmnet("(y > 1) ~ .", base, family, lambda_=0.02, offset=each) for each in (None, offset))
+    np.testing.assert_allclose(fit.coef_at() + np.array([offset, 0, 0]), plain.coef_at(), atol=1e-4)
+
+
+def test_unpenalised_columns_that_separate(base):
+    with pytest.warns(md.FitWarning, match="Separation"):
+        md.glmnet("(x > 0) ~ x + z", base, "binomial", lambda_=0)
+    with pytest.raises(md.DataError, match="separate the response"):
+        md.glmnet("(x > 0) ~ x + z", base, "binomial", penalty_factor={"x": 0})
+
+
+def test_multinomial_slopes_are_centred_where_the_penalty_leaves_them_free(base):
+    two = md.glmnet("(y > 1) ~ .", base, "multinomial", lambda_=0.02).coef_at()
+    np.testing.assert_allclose(two.sum(axis=1), 0, atol=1e-12)
+    three = md.glmnet("cut(y, 3) ~ .", base, "multinomial", lambda_=0.1, penalty_factor={"z": 0}).coef_at()
+    assert three.loc["z"].sum() == pytest.approx(0, abs=1e-12)

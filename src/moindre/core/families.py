@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from moindre.core.arrays import Array
-from moindre.core.errors import check_choice
+from moindre.core.errors import OptionError, check_choice
 from moindre.core.links import LINKS, Link
 
 
@@ -267,6 +267,8 @@ _R_SPELLINGS = {"Gamma": "gamma", "inverse.gaussian": "inverse_gaussian"}
 
 def family_named(name: str, link: str | None = None) -> Family:
     name = _R_SPELLINGS.get(name, name) if isinstance(name, str) else name
+    if name == "multinomial":
+        raise OptionError("The multinomial family is for glmnet, or on the command line --model lasso or ridge.")
     check_choice("family", name, FAMILIES)
     kind = FAMILIES[name]
     link = kind.links[0] if link is None else link

@@ -22,7 +22,7 @@ def open_table(data: Any) -> Table:
         from moindre.data.files import read_arrow
 
         return _from_arrow(read_arrow(data), os.path.basename(data))
-    if isinstance(data, Mapping) or (pandas and isinstance(data, pandas.Series) and _is_row(data)):
+    if isinstance(data, Mapping) or (pandas and is_row(data)):
         return _from_mapping(dict(data.items()))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_mapping({name: data[name] for name in data.dtype.names})
@@ -50,7 +50,7 @@ def has_column_names(data: Any) -> bool:
 def open_matrix(x: Any, names: Sequence[str] | None = None, prefix: str = "x") -> Table:
     """A table from an array without names. Its columns are called `names`, or else x1, x2, ..."""
     if hasattr(x, "tocsr"):
-        raise DataError("This model needs a dense x. Pass x.toarray().")
+        raise DataError(f"Only the x of glmnet may be sparse. Pass {prefix if prefix == 'y' else 'x'}.toarray().")
     try:
         matrix = np.asanyarray(x)
     except ValueError:
@@ -71,9 +71,9 @@ def numbered(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(1, count + 1))
 
 
-def _is_row(series: Any) -> bool:
-    """Whether a Series is one row of a frame, and so indexed by column names."""
-    return all(isinstance(name, str) for name in series.index)
+def is_row(data: Any) -> bool:
+    """Whether this is a Series that holds one row of a frame, and so is indexed by column names."""
+    return hasattr(data, "iloc") and data.ndim == 1 and len(data) > 0 and data.index.inferred_type == "string"
 
 
 def _from_pandas(frame: Any) -> Table:

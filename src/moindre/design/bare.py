@@ -10,7 +10,7 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, counted
 from moindre.data.columns import Factor, numbers
-from moindre.data.frames import has_column_names, numbered, open_table
+from moindre.data.frames import has_column_names, is_row, numbered, open_table
 from moindre.data.source import BLOCK_NUMBERS
 from moindre.data.table import Table
 from moindre.design.screening import probe, rows_changed
@@ -64,7 +64,7 @@ class BareMatrix:
 
     def for_new(self, new: Any) -> "BareMatrix":
         """New rows: by name if they have names, and otherwise by position."""
-        if has_column_names(new):
+        if has_column_names(new) or is_row(new):
             table = open_table(new)
             columns = [table.column(name) for name in self.names]
             for name, column in zip(self.names, columns):
@@ -72,7 +72,10 @@ class BareMatrix:
                     raise DataError(f"Column {name!r} holds labels, but the model was fitted on numbers there.")
             values = np.array([numbers(column) for column in columns]).T
             return BareMatrix(values, self.names, table.index, _checksum(values))
-        new = new if is_sparse(new) else np.atleast_2d(np.asarray(new))
+        try:
+            new = new if is_sparse(new) else np.atleast_2d(np.ma.filled(np.ma.asarray(new, dtype=float), np.nan))
+        except (TypeError, ValueError):
+            new = None
         if not (is_sparse(new) or is_numeric_matrix(new)):
             raise DataError("New rows must be a matrix of numbers, as x was.")
         if new.shape[-1] != len(self.names):

@@ -12,6 +12,7 @@ from moindre.data.table import Chunk
 from moindre.design.design import Design, ModelTerm
 from moindre.design.polynomials import polynomial_contrasts
 from moindre.formula.evaluation import evaluate
+from moindre.formula.syntax import Learned
 
 # A term is held sparse once it has this many columns for each one that a row can touch.
 _SPARSE_RATIO = 24
@@ -71,8 +72,11 @@ class Layout:
             chunk.copy_numbers(names, dense[:, at : at + len(names)])
         values: dict[int, Array] = {}
         for term, at in self.dense_terms:
+            out, node = dense.T[at : at + term.width], self.design.variables[term.parts[0].variable].expression
+            if len(term.parts) == 1 and isinstance(node, Learned) and hasattr(node.transform, "write"):
+                node.transform.write(evaluate(node.arguments[0], chunk), out)
+                continue
             base, offsets, entries = self._entries(term, chunk, values)
-            out = dense.T[at : at + term.width]
             if base is None:
                 out[:] = entries
             else:

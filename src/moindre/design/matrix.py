@@ -35,6 +35,17 @@ class Responses(NamedTuple):
     positions: Array
 
 
+def _typical_rows(weights: Array) -> Array:
+    counting = np.flatnonzero(weights)
+    return counting[np.linspace(0, len(counting) - 1, 5).astype(np.intp)]
+
+
+def _middle(values: Array) -> Array:
+    """Columns are shifted by a median, because one wild value would drag a mean far from every other row."""
+    middle: Array = np.sort(values, axis=0)[len(values) // 2]
+    return middle
+
+
 @dataclass(frozen=True)
 class Matrix:
     """`x` has no column of ones, and is never changed: `standardisation` is applied to what is taken from it."""
@@ -87,6 +98,7 @@ class DenseMatrix(Matrix):
         screen = np.empty((n_rows, width + 1), np.float32, order="F" if x.strides[0] < x.strides[1] else "C")
         shift, scale, screen[:, 0] = np.zeros(width + 1), np.ones(width + 1), 1.0
         moments = Moments(np.ones((len(shares), width + 1)), np.ones((len(shares), width + 1)))
+        typical = _typical_rows(shares[0])
         step = max(_PANEL_NUMBERS // n_rows, 16)
 
         def measure(at: slice, values: Array) -> None:
@@ -95,7 +107,7 @@ class DenseMatrix(Matrix):
 
         def prepare(start: int) -> None:
             at, part = slice(start + 1, start + step + 1), x[:, start : start + step]
-            shift[at] = shares[0] @ part * centre
+            shift[at] = _middle(part[typical]) * centre
             measure(at, part - shift[at])
             if not ((moments.square[0, at] > 1e-30) & (moments.square[0, at] < 1e30)).all():
                 values = part - shift[at]
@@ -164,7 +176,7 @@ class SparseMatrix(Matrix):
         x = type(x)((x.data * np.repeat(scale, counts), x.indices, x.indptr), shape=x.shape)
         shift = np.zeros(len(counts))
         if centre and (is_full := counts == x.shape[0]).any():
-            shift[is_full] = x.data[x.indptr[:-1][is_full] + shares[0].argmax()]
+            shift[is_full] = _middle(x.data[x.indptr[:-1][is_full] + _typical_rows(shares[0])[:, None]])
             x.data -= np.repeat(shift, counts)
         ends = np.linspace(0, len(counts), min(WORKERS, 1 + x.nnz // _SLAB_NUMBERS) + 1).astype(int)
         slabs = [x[:, start:stop].T for start, stop in pairwise(ends)]

@@ -10,7 +10,7 @@ from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import DataError, OptionError
 from moindre.data.columns import Factor, label, numbers
-from moindre.data.frames import has_column_names, open_matrix, open_table
+from moindre.data.frames import has_column_names, is_row, open_matrix, open_table
 from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, read_number_or_date
 from moindre.data.table import Chunk, Table
@@ -23,7 +23,13 @@ from moindre.design.standardisation import Standardisation
 
 def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, offset: Any = None) -> Table:
     """Columns are matched by name. A bare array serves only a model that was fitted on x and y."""
-    if has_column_names(new) or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str))):
+    # A Series may be one row, by its labels, or one column of a model that has no other.
+    is_named_row = is_row(new) and (len(unnamed_columns or ()) != 1 or len(new) == 1)
+    if (
+        has_column_names(new)
+        or is_named_row
+        or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str)))
+    ):
         table = open_table(new)
     elif unnamed_columns is None:
         raise DataError(f"New data need named columns, as in a frame or a dict; this is a {type(new).__name__}.")

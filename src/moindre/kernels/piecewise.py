@@ -8,23 +8,35 @@ from moindre.kernels.compiling import kernel
 
 
 @kernel
-def evaluate_cubics(x: Array, breaks: Array, coefs: Array) -> Array:
-    """Gives (functions, rows). `coefs` is (functions, breaks + 1, 4): for each piece, the powers of x less its start.
+def _locate(x: Array, breaks: Array, pieces: Array, gaps: Array) -> None:
+    """A table of even cells narrows each search, usually to nothing: a bisection mispredicts every other branch."""
+    cells = min(max(4 * len(breaks), 512), len(x) // 2) + 1
+    per_unit = cells / (breaks[-1] - breaks[0])
+    firsts = np.zeros(cells + 2, np.intp)
+    for value in breaks:
+        firsts[int(min((value - breaks[0]) * per_unit, cells)) + 1] += 1
+    for cell in range(cells + 1):
+        firsts[cell + 1] += firsts[cell]
+    for i in range(uintp(len(x))):
+        place = (x[i] - breaks[0]) * per_unit
+        cell = int(min(place, cells)) if place > 0 else 0
+        low, high = firsts[cell], firsts[cell + 1]
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if breaks[middle] <= x[i] else (low, middle)
+        pieces[i], gaps[i] = low, x[i] - breaks[max(low - 1, 0)]
 
-    The first piece lies before the first break, and is measured from it.
+
+@kernel
+def evaluate_cubics(x: Array, breaks: Array, coefs: Array, values: Array) -> None:
+    """Fills `values`, (functions, rows), from `coefs`, (breaks + 1, 4, functions).
+
+    A piece is a cubic in x less its start. The first lies before the first break, and is measured from that.
     """
     pieces, gaps = np.empty(len(x), np.uintp), np.empty(len(x))
-    for i in range(len(x)):
-        # A bisection without branches, which random values would mispredict half the time.
-        low, size = uintp(0), uintp(len(breaks))
-        while size > uintp(1):
-            half = size >> uintp(1)
-            low += half * uintp(breaks[low + half] <= x[i])
-            size -= half
-        pieces[i], gaps[i] = low + uintp(breaks[low] <= x[i]), x[i] - breaks[low]
-    values = np.empty((len(coefs), len(x)))
-    for j in range(len(coefs)):
-        for i in range(len(x)):
-            at, t = pieces[i], gaps[i]
-            values[j, i] = coefs[j, at, 0] + t * (coefs[j, at, 1] + t * (coefs[j, at, 2] + t * coefs[j, at, 3]))
-    return values
+    _locate(x, breaks, pieces, gaps)
+    count = len(values)
+    for i in range(uintp(len(x))):
+        at, t = pieces[i], gaps[i]
+        for j in range(uintp(count)):
+            values[j, i] = coefs[at, 0, j] + t * (coefs[at, 1, j] + t * (coefs[at, 2, j] + t * coefs[at, 3, j]))

@@ -9,6 +9,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import (
+    DataError,
     Doubt,
     OptionError,
     check_between,
@@ -26,7 +27,7 @@ from moindre.design.rows import Rows
 from moindre.models.collinearity import collinearity_notes, estimability_probe
 from moindre.models.influence import FittedRows
 from moindre.models.likelihood import Likelihood, likelihood, likelihood_notes
-from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, ParametricFit, Submodel
+from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, PERFECT_FIT, ParametricFit, Submodel
 from moindre.report.linear import glm_printout
 from moindre.solvers.profiling import profile_limit
 from moindre.solvers.reweighting import Outcome
@@ -87,6 +88,8 @@ class GeneralisedFit(ParametricFit):
         if not rows.source.is_single_chunk and len(np.unique(rows.glimpse.y)) < 2:
             # Worth a pass of its own: a single class would otherwise take the fit's longest path to its error.
             check_response_varies(rows.census, design, family)
+        if 0 < (largest := float(np.abs(rows.glimpse.y).max(initial=0.0))) < 1e-152 or largest > 1e152:
+            raise DataError(f"The squares of {design.response.label} are out of range. Change its units.")
         scoring = Scoring(rows, control.epsilon)
         outcome = maximise(scoring, _standardised(start, rows), control.maxit)
         check_response_varies(rows.census, design, family)
@@ -103,6 +106,8 @@ class GeneralisedFit(ParametricFit):
         notes += likelihood_notes(rows, found) + _convergence_notes(rows, outcome, separation, found)
         if not glance["df_residual"] and family.estimates_dispersion and first.rank == design.width:
             notes.append(NO_RESIDUAL_DF)
+        elif family.estimates_dispersion and found.deviance < 1e-22 * found.null_deviance:
+            notes.append(PERFECT_FIT)
         fitted = FittedRows(rows, coef, step.solution._replace(kept=first.kept))
         return cls(
             *(tuple(notes), learning, glance, fitted, math.sqrt(glance["scale"]), estimability_probe(rows, first)),

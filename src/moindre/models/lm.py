@@ -17,7 +17,7 @@ from moindre.design.learning import Inputs, Learning, check_response, learn_desi
 from moindre.design.rows import Rows
 from moindre.models.collinearity import collinearity_notes, estimability_probe
 from moindre.models.influence import FittedRows
-from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, ParametricFit, Submodel
+from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, PERFECT_FIT, ParametricFit, Submodel
 from moindre.report.linear import lm_printout
 from moindre.solvers.linear import LinearProblem, LinearSolution
 
@@ -117,7 +117,7 @@ def _exactness_notes(rows: Rows, glance: dict[str, float], found: LinearSolution
     if not glance["df_residual"]:
         return [NO_RESIDUAL_DF] if found.solution.rank == rows.design.width else []
     if found.rss < _EXACT * found.solution.gram[-1, -1]:
-        return ["The fit is essentially perfect, so its standard errors and tests reflect only rounding."]
+        return [PERFECT_FIT]
     return []
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # The cross-products of this many columns take 800 MB.
 MAX_COLUMNS = 10_000
 NO_RESIDUAL_DF = Doubt("There are no residual degrees of freedom, so the fit is exact and nothing can be tested.")
+PERFECT_FIT = "The fit is essentially perfect, so its standard errors and tests reflect only rounding."
 
 
 class Submodel(NamedTuple):

@@ -51,6 +51,13 @@ class _Step(NamedTuple):
     model: Model
 
 
+class _Round(NamedTuple):
+    step: _Step
+    is_solved: bool
+    model: Model
+    point: Point
+
+
 def unsolvable() -> FitError:
     return FitError("The model's columns are too nearly collinear to solve. Remove a term, or use a smaller k.")
 
@@ -165,17 +172,22 @@ class Generalised:
             raise FitError(
                 f"Found no coefficients that give every row a possible mean under the {self.family.link.name} link."
             )
-        step, current, target = found[0], None, fit_gaussian(self.criterion, found[0].model, rho, bounds).point
-        for _ in range(_MAX_ROUNDS):
-            following = self._toward(target, step, current)
-            if following is None:
-                break
-            was_rough, (step, is_solved, model, current) = current is None, following
-            target = minimise(self.criterion, model, current, bounds)[0]
-            if current.value - target.value < _SETTLED and not was_rough:
-                break
-        if current is None:
+        target = fit_gaussian(self.criterion, found[0].model, rho, bounds).point
+        # The first round is rough too, so its criterion is no standard for the next.
+        rough = self._toward(target, found[0], None, slack=1e5)
+        if rough is not None:
+            target = minimise(self.criterion, rough.model, rough.point, bounds)[0]
+        best = self._toward(target, found[0] if rough is None else rough.step, None)
+        if best is None:
             raise unsolvable()
+        for _round in range(_MAX_ROUNDS):
+            target = minimise(self.criterion, best.model, best.point, bounds)[0]
+            if best.point.value - target.value < _SETTLED or not (
+                following := self._toward(target, best.step, best.point)
+            ):
+                break
+            best = following
+        step, is_solved, _, current = best
         converged = is_solved and current.value - target.value < 1e-3
         return Optimum(
             current,
@@ -185,13 +197,13 @@ class Generalised:
             step.proposal - step.coef,
         )
 
-    def _toward(self, target: Point, step: _Step, current: Point | None) -> tuple[_Step, bool, Model, Point] | None:
+    def _toward(self, target: Point, step: _Step, current: Point | None, slack: float = 1.0) -> _Round | None:
         rho, guess = target.rho, target.coef
         for _ in range(_MAX_HALVINGS):
-            found = self._converge([guess, step.coef], rho, slack=1.0 if current else 1e5)
+            found = self._converge([guess, step.coef], rho, slack)
             local = found and self._local(found[0], rho)
             if found and local and (current is None or local[1].value <= current.value + 1e-7):
-                return *found, *local
+                return _Round(*found, *local)
             rho, guess = (rho + (rho + 6 if current is None else current.rho)) / 2, (guess + step.coef) / 2
         return None
 

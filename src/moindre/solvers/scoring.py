@@ -26,7 +26,7 @@ class ScoringStep(NamedTuple):
     decrement: float
     negligible: float
     solution: Solution  # of the Pearson residuals on the weighted columns
-    least_unit_deviance: float
+    rules_out_separation: bool
 
 
 class _ImpossibleMeanError(Exception):
@@ -80,7 +80,8 @@ class Scoring:
         rounding = _SQUARED_ROUNDING * float(solution.squares @ (coef * coef))
         negligible = self.epsilon * abs(deviance) + self._smallest_change() + rounding
         decrement = float(solution.effects @ solution.effects)
-        return ScoringStep(coef, deviance, coef + solution.coef, decrement, negligible, solution, least)
+        # No residual r moves by more than sqrt(decrement), and on the boundary a row's deviance is at most 2 r ** 2.
+        return ScoringStep(coef, deviance, coef + solution.coef, decrement, negligible, solution, least > 8 * decrement)
 
     def _smallest_change(self) -> float:
         """What a deviance near zero is measured against. It follows the units of the response and of the weights."""

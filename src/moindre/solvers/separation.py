@@ -48,8 +48,7 @@ def examine(rows: Rows, outcome: Outcome[ScoringStep], kept: Array) -> tuple[Out
 
 
 def _has_running_rows(rows: Rows, step: ScoringStep) -> bool:
-    # No row's residual moves by more than sqrt(decrement), and on the boundary its deviance is at most 2 r ** 2.
-    if not rows.family.discrete or step.least_unit_deviance > 8 * step.decrement:
+    if not rows.family.discrete or step.rules_out_separation:
         return False
 
     def count(block: Block) -> int:

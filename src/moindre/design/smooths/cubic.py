@@ -33,24 +33,30 @@ class Cubics:
     origin: float
     unit: float
     breaks: Array
-    coefs: Array  # (functions, breaks + 1, 4)
+    coefs: Array  # (breaks + 1, 4, functions)
     is_cyclic: bool = False
 
     @classmethod
     def of(cls, origin: float, unit: float, breaks: Array, inner: Array, is_cyclic: bool = False) -> Self:
         """`inner` is (4, pieces between the breaks, functions)."""
-        coefs, last = np.zeros((inner.shape[2], len(breaks) + 1, 4)), breaks[-1] - breaks[-2]
-        coefs[:, 1:-1], coefs[:, 0, :2] = inner.T, inner[:2, 0].T
-        coefs[:, -1, :2] = inner[:, -1].T @ [[1, 0], [last, 1], [last**2, 2 * last], [last**3, 3 * last**2]]
+        coefs, last = np.zeros((len(breaks) + 1, 4, inner.shape[2])), breaks[-1] - breaks[-2]
+        coefs[1:-1], coefs[0, :2] = inner.transpose(1, 0, 2), inner[:2, 0]
+        coefs[-1, :2] = np.array([[1, last, last**2, last**3], [0, 1, 2 * last, 3 * last**2]]) @ inner[:, -1]
         return cls(origin, unit, breaks, coefs, is_cyclic)
 
     def __call__(self, *columns: Column) -> Array:
-        u = (numbers(columns[0]) - self.origin) / self.unit
-        return evaluate_cubics(u % 1.0 if self.is_cyclic else u, self.breaks, self.coefs)
+        values = np.empty((self.coefs.shape[2], len(columns[0])))
+        self.write(columns[0], values)
+        return values
+
+    def write(self, column: Column, out: Array) -> None:
+        """A layout calls this to fill a block in place."""
+        u = (numbers(column) - self.origin) / self.unit
+        evaluate_cubics(u % 1.0 if self.is_cyclic else u, self.breaks, self.coefs, out)
 
     def combined(self, matrix: Array) -> Self:
-        coefs = matrix.T @ self.coefs.reshape(len(self.coefs), -1)
-        return replace(self, coefs=coefs.reshape(len(coefs), -1, 4))
+        coefs = self.coefs.reshape(-1, len(matrix)) @ matrix
+        return replace(self, coefs=coefs.reshape(len(self.coefs), 4, -1))
 
 
 def _even_ranks(distinct: Array, count: int) -> Array:

@@ -13,7 +13,7 @@ from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.design.learning import FOLDS, Inputs
 from moindre.models.elastic_net.data import NetData
-from moindre.models.elastic_net.glmnet import PathFit, constant_notes, convergence_notes, path_glance
+from moindre.models.elastic_net.glmnet import PathFit, constant_notes, convergence_notes, path_glance, separation_notes
 from moindre.models.elastic_net.measures import TITLES, Scores, measure_named, score_fold
 from moindre.models.elastic_net.options import Options, PerColumn, decreasing, per_column
 from moindre.models.elastic_net.problem import Problem
@@ -79,7 +79,7 @@ def cv_glmnet(
         with Progress("cv_glmnet", problem.n_folds + 1) as progress:
             path = problem.in_data_units(problem.path(0, problem.grid(), progress))
             found = _validate(problem, path, measure, progress)
-    notes += convergence_notes(path.lambdas, path.converged)
+    notes += convergence_notes(path.lambdas, path.converged) + separation_notes(problem, path)
     notes += convergence_notes(path.lambdas, np.all([each.converged for each in found.paths], axis=0), "A fold")
     if found.at_min == len(path.lambdas) - 1 > 0 and path.dev_ratio[-1] - path.dev_ratio[-2] > 1e-4:
         notes.append("The smallest lambda is the best, so a smaller one may be better still.")
@@ -151,7 +151,9 @@ def _validate(problem: Problem, path: Path, measure: str, progress: Progress) ->
     # Rounding must not break a tie, which goes to the larger lambda.
     at_min = int(np.argmax(costs <= np.nanmin(costs) + 1e-13 * np.abs(cvm)))
     at_1se = int(np.argmax(costs <= costs[at_min] + cvsd[at_min]))
-    explained = 1 - shares @ deviances / path.null_deviance
+    scale = problem.target.scale
+    explained = 1 - shares @ deviances / scale / scale / path.null_deviance
+    cvm, cvsd = (each / scale / (1.0 if measure == "mae" else scale) for each in (cvm, cvsd))
     return _Validation(measure, problem.folds[problem.data.positions], paths, cvm, cvsd, explained, at_min, at_1se)
 
 

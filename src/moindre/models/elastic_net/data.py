@@ -43,7 +43,7 @@ class NetData:
     @classmethod
     def of(cls, inputs: Inputs, family: str, intercept: bool, is_validated: bool = False) -> "NetData":
         x, bare = inputs.formula_or_x, None
-        is_named_beside = isinstance(inputs.weights, str) or isinstance(inputs.offset, str)
+        is_named_beside = any(isinstance(given, str) for given in (inputs.weights, inputs.offset, inputs.folds))
         if is_sparse(x) or (is_numeric_matrix(x) and not is_tall(*x.shape) and not is_named_beside):
             bare = BareMatrix.of(x)
             inputs = inputs._replace(formula_or_x=bare.gaps())
@@ -51,7 +51,7 @@ class NetData:
         learning = learn_design(inputs, MAX_COLUMNS, "V", classes)
         if bare is not None:
             learning = learning.with_terms(learning.terms.with_terms(()))
-        elif not learning.design.terms:
+        if not (learning.design.terms if bare is None else bare.names):
             raise DataError("The model has no predictors to penalise.")
         design, intercept = learning.design, intercept and learning.design.intercept
         if not design.intercept:

@@ -52,7 +52,7 @@ def glmnet(
         problem = Problem(data, options, per_column(data.names[1:], penalty_factor, lower_limits, upper_limits))
         notes = [*data.check(), *constant_notes(problem)]
         path = problem.in_data_units(problem.path(0, problem.grid(), progress))
-        notes += convergence_notes(path.lambdas, path.converged)
+        notes += convergence_notes(path.lambdas, path.converged) + separation_notes(problem, path)
     fit = PathFit(tuple(notes), data.learning, path_glance(data, path, -1), data, options, problem.columns, path)
     warn_of_doubts(fit.notes)
     return fit
@@ -71,6 +71,17 @@ def convergence_notes(lambdas: Array, converged: Array, where: str = "The fit") 
         return []
     failed = f"{counted(int((~converged).sum()), 'lambda')} ({listing(f'{each:.4g}' for each in lambdas[~converged])})"
     return [Doubt(f"{where} did not converge at {failed}; the best values are kept. Use larger lambdas or thresh.")]
+
+
+def separation_notes(problem: Problem, path: Path) -> list[str]:
+    """A penalty keeps every estimate finite, so only columns without one can separate the classes."""
+    is_free = (problem.columns.factors == 0) | (path.lambdas[-1] == 0)
+    if problem.options.family not in ("binomial", "multinomial") or not is_free.any() or path.dev_ratio[-1] < 0.9999:
+        return []
+    names = listing(problem.data.names[at + 1] for at in np.flatnonzero(is_free).tolist())
+    return [
+        Doubt(f"Separation: the classes are predicted exactly, and without a penalty on {names} no estimate is finite.")
+    ]
 
 
 def path_glance(data: NetData, path: Path, at: int) -> dict[str, float]:

@@ -65,15 +65,15 @@ def _auc(y: Array, weights: Array, eta: Array) -> float:
 
 
 def score_fold(problem: Problem, fold: int, path: Path, measure: str, by_row: bool) -> Scores:
-    """`path` was fitted without this fold, and is in the problem's units."""
-    data, folds, scale = problem.data, problem.folds, problem.target.scale
+    """`path` was fitted without this fold, and like the scores is in the problem's units."""
+    data, folds = problem.data, problem.folds
     assert folds is not None
     flat = path.coefs.reshape(len(path.columns), -1)
     if problem.fold_grams is not None and measure == "mse" and not by_row:
         # The squared errors are a quadratic form in the fold's own cross-products, so no row is read.
         gram, at = problem.fold_grams[fold - 1], np.append(path.columns, -1)
         errors = np.vstack([flat, -np.ones(flat.shape[1])])
-        mean = np.einsum("ij,ij->j", errors, gram[at][:, at] @ errors)[None].clip(0.0) / gram[0, 0] / scale / scale
+        mean = np.einsum("ij,ij->j", errors, gram[at][:, at] @ errors)[None].clip(0.0) / gram[0, 0]
         return Scores(gram[0, :1], mean, mean)
 
     def summarise(whole: Block) -> list[tuple[Array, ...]]:
@@ -84,7 +84,7 @@ def score_fold(problem: Problem, fold: int, path: Path, measure: str, by_row: bo
         y, weights = block.y, np.ones(len(block)) if block.weights is None else block.weights
         eta = block.times(flat).reshape(len(block), *path.coefs.shape[1:])
         if data.family == GAUSSIAN.name:
-            y, eta = (problem.target.of(block) if isinstance(whole, Block) else y) / scale, eta / scale
+            y = problem.target.of(block) if isinstance(whole, Block) else y
         elif block.offset is not None:
             eta += block.offset[:, None, None] if block.offset.ndim == 1 else block.offset[:, None]
         deviance = _losses("deviance", data, y, eta)

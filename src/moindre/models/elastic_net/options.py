@@ -35,6 +35,8 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice("family", self.family, FAMILIES)
+        if np.ndim(self.alpha):
+            raise OptionError("alpha must be one number. To compare several, fit each with the same foldid.")
         if self.alpha not in (0, 1):
             check_between("alpha", self.alpha, 0, 1)
         check_count("nlambda", self.nlambda)
@@ -71,7 +73,7 @@ def _spread(name: str, given: Any, default: float, names: Sequence[str]) -> Arra
     if given is None:
         return np.full(len(names), default)
     if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.index.inferred_type == "string"):
-        named = dict(given.items())
+        named = {str(key): value for key, value in given.items()}
         for unknown in named.keys() - names:
             raise OptionError(f"{name} names {unknown!r}, which is no predictor.{suggestion(str(unknown), names)}")
         given = [named.get(each, default) for each in names]
@@ -89,4 +91,6 @@ def per_column(names: Sequence[str], factors: Any, lower: Any, upper: Any) -> Pe
         raise OptionError("penalty_factor must be zero or more, and not zero for every column.")
     if (lower > 0).any() or (upper < 0).any():
         raise OptionError("lower_limits must be zero or less, and upper_limits zero or more: a path starts from zero.")
+    if (np.isinf(factors) | (lower == upper)).all():
+        raise OptionError("Every column is left out, by an infinite penalty_factor or by limits of zero.")
     return PerColumn(factors / np.where(np.isinf(factors), 1.0, factors).mean(), lower, upper)

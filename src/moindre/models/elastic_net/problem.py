@@ -179,13 +179,22 @@ class Problem:
             path = follow(self._solver(training, penalty), penalty, per_lambda, n_outputs, scaled, progress)
         return path._replace(lambdas=path.lambdas / scale)
 
+    def _common_parts(self, path: Path) -> Array:
+        """Only differences between classes matter. Where the penalty leaves the rest free, glmnet centres them."""
+        factors, lower, upper = (part[path.columns[1:] - 1, None] for part in self.columns)
+        slopes = path.coefs[1:]
+        lasso = np.median(slopes, axis=2) if self.options.alpha == 1 else 0.0
+        common = np.where(factors * path.lambdas == 0, slopes.mean(axis=2), lasso)
+        return np.where(np.isinf(lower) & np.isinf(upper), common, 0.0)[..., None]
+
     def in_data_units(self, path: Path) -> Path:
         """This overwrites the coefficients of `path`: a long path of many columns is too large to copy."""
         coefs, (shift, scale, _) = path.coefs, self.standardisation.of_columns(path.columns)
+        if self.data.loss.n_outputs > 1:
+            coefs[1:] -= self._common_parts(path)
         coefs[0] -= np.einsum("i,ijk->jk", shift, coefs)
         coefs *= (1.0 if scale is None else scale[:, None, None]) / self.target.scale
         coefs[0] += self.target.origin
         if self.data.loss.n_outputs > 1:
-            # Only differences between the classes' intercepts matter; glmnet makes them sum to zero.
             coefs[0] -= coefs[0].mean(axis=1, keepdims=True)
         return path._replace(null_deviance=path.null_deviance / self.target.scale / self.target.scale)

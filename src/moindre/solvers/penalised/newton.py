@@ -77,12 +77,25 @@ class NewtonPath:
 
     def rest(self, is_free: Array) -> tuple[Array, float]:
         self._use(self.penalty.holding(is_free))
+        if math.isnan(self.null_deviance):
+            self.coef[:: self.width] = self._starting_intercepts() * self._always[:: self.width]
         self._anchor = self.coef
-        self._solve(self.coef, 0.0, self.thresh * 1e-6)
+        if not self._solve(self.coef, 0.0, self.thresh * 1e-6)[1] and math.isnan(self.null_deviance):
+            raise FitError("The model of the intercept alone did not converge. Check the units of the offset.")
         deviance, self.gradient = self._evaluate(self.coef)
         if math.isnan(self.null_deviance):
             self.null_deviance = deviance
         return self.gradient, deviance
+
+    def _starting_intercepts(self) -> Array:
+        def summarise(block: Any) -> tuple[float, Array]:
+            weights = self.training.weights_of(block)
+            weights = np.ones(len(block.y)) if weights is None else weights
+            return float(weights @ block.y), np.zeros(1) if block.offset is None else weights @ block.offset
+
+        y, offset = (np.divide(total, self.training.total_weight) for total in self.data.reduce(summarise))
+        level = self.loss.family.link.of_mean(y) if self.loss.n_outputs == 1 else 0.0
+        return np.nan_to_num(level - offset, posinf=0.0, neginf=0.0)
 
     def pieces(self, lambdas: Array) -> Iterator[Piece]:
         self._use(self.penalty)
@@ -163,7 +176,7 @@ class NewtonPath:
         costs = self._own.values(before)
         if self._is_by_columns:
             # Classes that are fitted in turn approach their joint solution slowly.
-            negligible = thresh * self._scale / (1 if self.loss.n_outputs == 1 else 100)
+            negligible = max(thresh / (1 if self.loss.n_outputs == 1 else 100), min(thresh, 1e-14)) * self._scale
             decrement = self._descend(proposal, lam, negligible)
             fall = float(pull @ (proposal[working] - before))
         else:

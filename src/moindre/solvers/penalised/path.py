@@ -42,7 +42,12 @@ def follow(
     gradient, null_deviance = solver.rest(is_intercept)
     is_penalised = (per_lambda > 0) & penalty.is_movable
     if (penalty.is_movable & ~is_penalised & ~is_intercept).any():
-        gradient, _ = solver.rest(~is_penalised)
+        gradient, left = solver.rest(~is_penalised)
+        if isinstance(wanted, Grid) and left < 1e-7 * null_deviance:
+            raise DataError(
+                "The columns with a penalty_factor of zero fit or separate the response exactly, which leaves the "
+                "others nothing to explain. Give them a penalty."
+            )
     top = float((np.abs(gradient[is_penalised]) / per_lambda[is_penalised]).max(initial=0.0))
     if isinstance(wanted, Grid):
         if not top > 0:
