@@ -1,6 +1,6 @@
 """Builds a design's columns on a chunk. A missing value or an unknown level gives NaN."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,7 +101,7 @@ class Layout:
 
     def missing_elsewhere(self, chunk: Chunk) -> Array:
         """The rows that lack a variable which the formula names, but no term uses."""
-        absent: Array = np.logical_or.reduce([missing(evaluate(each.expression, chunk)) for each in self.bystanders])
+        absent: Array = reduce(np.logical_or, (missing(evaluate(each.expression, chunk)) for each in self.bystanders))
         return absent
 
     def _value(self, at: int, chunk: Chunk, values: dict[int, Array]) -> Array:

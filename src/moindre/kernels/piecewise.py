@@ -19,12 +19,12 @@ def _locate(x: Array, breaks: Array, pieces: Array, gaps: Array) -> None:
         firsts[cell + 1] += firsts[cell]
     for i in range(uintp(len(x))):
         place = (x[i] - breaks[0]) * per_unit
-        cell = int(min(place, cells)) if place > 0 else 0
-        low, high = firsts[cell], firsts[cell + 1]
+        at = uintp(np.int32(min(place, cells) if place > 0 else 0.0))
+        low, high = firsts[at], firsts[at + uintp(1)]
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if breaks[middle] <= x[i] else (low, middle)
-        pieces[i], gaps[i] = low, x[i] - breaks[max(low - 1, 0)]
+        pieces[i], gaps[i] = low, x[i] - breaks[uintp(max(low - 1, 0))]
 
 
 @kernel
@@ -35,8 +35,10 @@ def evaluate_cubics(x: Array, breaks: Array, coefs: Array, values: Array) -> Non
     """
     pieces, gaps = np.empty(len(x), np.uintp), np.empty(len(x))
     _locate(x, breaks, pieces, gaps)
-    count = len(values)
-    for i in range(uintp(len(x))):
-        at, t = pieces[i], gaps[i]
-        for j in range(uintp(count)):
+    # Two functions at a time share each row's lookups, and still write in long runs.
+    for j in range(0, len(values), 2):
+        k = min(j + 1, len(values) - 1)
+        for i in range(uintp(len(x))):
+            at, t = pieces[i], gaps[i]
             values[j, i] = coefs[at, 0, j] + t * (coefs[at, 1, j] + t * (coefs[at, 2, j] + t * coefs[at, 3, j]))
+            values[k, i] = coefs[at, 0, k] + t * (coefs[at, 1, k] + t * (coefs[at, 2, k] + t * coefs[at, 3, k]))

@@ -17,7 +17,7 @@ METHODS = ("GCV.Cp", "REML", "ML")
 _MAX_ITERATIONS, _MAX_HALVINGS, _MAX_STEP = 200, 25, 5.0
 # A parameter this far, in logarithm, from balancing its term's information has no more effect.
 REACH = 28.0
-_FLAT = 2e-5
+_FLAT, _LEDGE = 2e-5, 1e-8
 
 
 class Model(NamedTuple):
@@ -192,14 +192,16 @@ class Bounds(NamedTuple):
 def minimise(criterion: Criterion, model: Model, point: Point, bounds: Bounds) -> tuple[Point, bool]:
     """And whether it converged."""
     for _ in range(_MAX_ITERATIONS):
-        free = bounds.free(point) & (np.abs(point.gradient) > _FLAT / 10)
+        # Far up, the criterion is flat. Where it curves down toward smaller parameters, the minimum is still below.
+        is_ledge = (point.gradient > _LEDGE) & (point.hessian.diagonal() < -0.5 * point.gradient)
+        free = bounds.free(point) & ((np.abs(point.gradient) > _FLAT / 10) | is_ledge)
         gradient = point.gradient * free
-        if np.abs(gradient).max(initial=0.0) < _FLAT:
+        if np.abs(gradient).max(initial=0.0) < _FLAT and not (is_ledge & free).any():
             return point, True
         values, vectors, _ = dsyev(point.hessian * (free * free[:, None]))
         step = vectors @ (-gradient @ vectors / np.maximum(np.abs(values), 1e-9))
         # As a term becomes straight, the criterion decays like exp(-rho), and Newton would add just one each time.
-        is_tail = (np.abs(step - 1) < 0.12) & (gradient > -0.02)
+        is_tail = (np.abs(step - 1) < 0.12) & (gradient > -0.005)
         step = np.where(is_tail, _MAX_STEP, step * min(_MAX_STEP / np.abs(step).max(), 1.0))
         for _ in range(_MAX_HALVINGS):
             trial = evaluate(criterion, model, np.minimum(np.maximum(point.rho + step, bounds.low), bounds.high))

@@ -185,12 +185,15 @@ def _identified(
 
 
 def _balanced(gram: Array, penalties: Array) -> Array:
-    """Starting parameters, at which each penalty matches the data's information on its middling coefficient."""
+    """Starting parameters, a little below where each penalty matches the information on its middling coefficient.
+
+    The criteria can have several minima. From here, Newton's method most often finds the one that mgcv does.
+    """
     information, rho = gram.diagonal(), []
     for penalty in penalties:
         own = (penalty > 0) & (information > 0)
         ratios = sorted((information[own] / penalty[own]).tolist())
-        rho.append(math.log(ratios[len(ratios) // 2]) if ratios else 0.0)
+        rho.append(math.log(ratios[len(ratios) // 2]) - 1 if ratios else 0.0)
     return np.array(rho)
 
 
