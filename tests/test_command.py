@@ -66,6 +66,14 @@ def test_gam_smooths_what_it_can_and_says_so(run):
     assert json.loads(out)["smooths"] == fit.smooths.to_dict("index")
 
 
+@pytest.mark.parametrize("nterms", [3, "auto"])
+def test_ppr(run, nterms):
+    fit = md.ppr("Volume ~ .", md.datasets.load("trees"), nterms)
+    assert run("fit", "trees", "--model", "ppr", "--nterms", nterms)[1] == fit.summary().body + "\n"
+    record = json.loads(run("fit", "trees", "--model", "ppr", "--nterms", nterms, "--json")[1])
+    assert record["coefficients"] == fit.directions.to_dict()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

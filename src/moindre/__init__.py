@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from moindre.models.elastic_net.glmnet import PathFit, glmnet
     from moindre.models.glm import GeneralisedFit, glm
     from moindre.models.lm import LinearFit, lm
+    from moindre.models.pursuit.fit import PursuitFit
+    from moindre.models.pursuit.ppr import ppr
     from moindre.models.stepwise import step
     from moindre.report.pairs import pairs
 
@@ -31,6 +33,7 @@ __all__ = [
     "MoindreError",
     "OptionError",
     "PathFit",
+    "PursuitFit",
     "anova",
     "cv_glmnet",
     "datasets",
@@ -40,6 +43,7 @@ __all__ = [
     "glmnet",
     "lm",
     "pairs",
+    "ppr",
     "read_table",
     "step",
 ]
@@ -54,6 +58,8 @@ _HOMES = {
     "models.elastic_net.glmnet": ("PathFit", "glmnet"),
     "models.glm": ("GeneralisedFit", "glm"),
     "models.lm": ("LinearFit", "lm"),
+    "models.pursuit.fit": ("PursuitFit",),
+    "models.pursuit.ppr": ("ppr",),
     "models.stepwise": ("step",),
     "report.pairs": ("pairs",),
 }

@@ -26,7 +26,9 @@ def test_fit(case):
     assert fit.converged
     assert fit.smooths.index.tolist() == case["labels"]
     np.testing.assert_allclose(fit.smooths[["edf", "ref_df"]], smooths[:, :2], atol=0.01)
-    np.testing.assert_allclose(fit.smooths.p_value, smooths[:, 3], atol=0.02)
+    # The p-value of a term that two penalties have removed depends on their ratio, which nothing determines.
+    is_there = (smooths[:, 0] > 1e-4) | ("select" not in case["options"])
+    np.testing.assert_allclose(fit.smooths.p_value[is_there], smooths[is_there, 3], atol=0.005)
     assert_near(fit.tidy().estimate, case["estimates"], 1e-3)
     assert_near(fit.tidy().std_error, case["errors"], 1e-3)
     predicted, terms = fit.predict(NEW, "link", se=True), fit.predict(NEW[5:], "terms", se=True)

@@ -22,6 +22,7 @@ class Model(StrEnum):
     LASSO = "lasso"
     ELASTIC_NET = "elastic-net"
     GAM = "gam"
+    PPR = "ppr"
 
 
 _ALPHAS = {Model.RIDGE: 0.0, Model.LASSO: 1.0, Model.ELASTIC_NET: 0.5}
@@ -31,6 +32,7 @@ _OPTIONS = {
     Model.LM: (),
     Model.GLM: ("family", "link"),
     Model.GAM: ("family", "link", "method"),
+    Model.PPR: ("nterms", "max_terms", "smoother", "seed"),
     Model.RIDGE: _PENALTY_OPTIONS,
     Model.LASSO: _PENALTY_OPTIONS,
     Model.ELASTIC_NET: ("alpha", *_PENALTY_OPTIONS),
@@ -47,6 +49,9 @@ def fit(
     method: Annotated[
         str | None, typer.Option(help="How gam chooses smoothness: GCV.Cp (the default), REML or ML.")
     ] = None,
+    nterms: Annotated[str | None, typer.Option(help="For ppr: how many ridge terms (2 by default), or auto.")] = None,
+    max_terms: Annotated[int | None, typer.Option(help="For ppr: how many terms to grow before dropping.")] = None,
+    smoother: Annotated[str | None, typer.Option(help="For ppr: spline (the default) or supsmu.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The lasso's share of an elastic net; 0.5 by default.")] = None,
     lambda_: Annotated[float | None, typer.Option("--lambda", help="The penalty. By default, cross-validated.")] = None,
     nfolds: Annotated[int | None, typer.Option(help="How many folds choose the penalty; 10 by default.")] = None,
@@ -57,7 +62,12 @@ def fit(
 ) -> None:
     """Fit a model and print its summary."""
     model = model or (Model.GLM if family or link else Model.LM)
-    given = {"family": family, "link": link, "method": method, "alpha": alpha, "lambda_": lambda_}
+    given: dict[str, Any] = {"family": family, "link": link, "method": method, "alpha": alpha, "lambda_": lambda_}
+    given |= {
+        "nterms": int(nterms) if nterms and nterms.isdecimal() else nterms,
+        "max_terms": max_terms,
+        "smoother": smoother,
+    }
     given |= dict(zip(_FOLD_OPTIONS, (nfolds, foldid, measure, seed)))
     options = _checked(model, {name: value for name, value in given.items() if value is not None})
     table, response = _open(data)
@@ -85,7 +95,9 @@ def _checked(model: Model, options: dict[str, Any]) -> dict[str, Any]:
     for name in options:
         if name not in _OPTIONS[model]:
             takers = ", ".join(each for each in Model if name in _OPTIONS[each])
-            raise OptionError(f"--{name.rstrip('_')} does not apply to --model {model}; it is for {takers}.")
+            raise OptionError(
+                f"--{name.rstrip('_').replace('_', '-')} does not apply to --model {model}; it is for {takers}."
+            )
         if name in _FOLD_OPTIONS and "lambda_" in options:
             raise OptionError(f"--{name} is for choosing lambda by cross-validation, so it cannot go with --lambda.")
     return {"alpha": _ALPHAS[model]} | options if model in _ALPHAS else options
@@ -121,8 +133,12 @@ def _record(result: Any, model: Model) -> Any:
         record["smooths"] = result.smooths.to_dict("index")
     if model in (Model.GLM, Model.GAM):
         record |= {"family": result.family, "link": result.link, "converged": result.converged}
+    if model is Model.PPR:
+        estimates = result.directions
+    else:
+        estimates = result.coef_at() if model in _ALPHAS else result.tidy().set_index("term").estimate
     record |= {
-        "coefficients": (result.coef_at() if model in _ALPHAS else result.tidy().set_index("term").estimate).to_dict(),
+        "coefficients": estimates.to_dict(),
         "tidy": result.tidy().to_dict("records"),
         "glance": result.glance().to_dict(),
         "notes": list(result.notes),

@@ -99,6 +99,10 @@ class Design:
             start += term.width
         return replace(self, terms=tuple(kept))
 
+    def with_intercept(self) -> "Design":
+        """For a model that needs a column of ones, whatever the formula says. Terms stay coded as they are."""
+        return self if self.intercept else replace(self, intercept=True).narrowed(self.terms)
+
     def columns_of(self, terms: Sequence[ModelTerm]) -> list[int]:
         """The intercept's column, and those of the terms."""
         return [0] * self.intercept + [column for term in terms for column in range(term.start, term.stop)]

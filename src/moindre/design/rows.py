@@ -141,8 +141,11 @@ class Rows:
         """The chunk's finite rows, and their fingerprint."""
         block = self.layout.block(chunk)
         block.y, block.weights = self.layout.response(chunk), self.layout.weights(chunk)
-        if block.y.ndim == 2:
+        if block.y.ndim == 2 and self.family.base_name == "binomial":
             _counts_to_proportions(block)
+        elif block.y.ndim == 2:
+            # A model of several responses reads them itself. Their sum shows where any is missing.
+            block.y = block.y.sum(axis=0)
         block.dense[:, -1] = block.y
         if self.layout.bystanders:
             block.dense[self.layout.missing_elsewhere(chunk), -1] = np.nan

@@ -8,18 +8,23 @@ from moindre.kernels.compiling import kernel
 
 
 @kernel
+def _cell(place: float, last: int) -> int:
+    """Safe as an index even for NaN."""
+    return int(np.int32(min(place, last) if place > 0 else 0.0))
+
+
+@kernel
 def _locate(x: Array, breaks: Array, pieces: Array, gaps: Array) -> None:
     """A table of even cells narrows each search, usually to nothing: a bisection mispredicts every other branch."""
     cells = min(max(4 * len(breaks), 512), len(x) // 2) + 1
     per_unit = cells / (breaks[-1] - breaks[0])
     firsts = np.zeros(cells + 2, np.intp)
     for value in breaks:
-        firsts[int(min((value - breaks[0]) * per_unit, cells)) + 1] += 1
+        firsts[_cell((value - breaks[0]) * per_unit, cells) + 1] += 1
     for cell in range(cells + 1):
         firsts[cell + 1] += firsts[cell]
     for i in range(uintp(len(x))):
-        place = (x[i] - breaks[0]) * per_unit
-        at = uintp(np.int32(min(place, cells) if place > 0 else 0.0))
+        at = uintp(_cell((x[i] - breaks[0]) * per_unit, cells))
         low, high = firsts[at], firsts[at + uintp(1)]
         while low < high:
             middle = (low + high) // 2

@@ -39,6 +39,16 @@ def new_plot(rows: int, columns: int, size: tuple[float, float], **options: Any)
     return figure, grid
 
 
+def panel_grid(count: int) -> tuple[Plot, Array]:
+    """That many panels, up to three in a row."""
+    across = 2 if count == 4 else min(count, 3)
+    down = -(-count // across)
+    figure, grid = new_plot(down, across, (4.4 * across + 1, 3.7 * down + 0.3))
+    for axes in grid.flat[count:]:
+        axes.set_visible(False)
+    return figure, grid.ravel()[:count]
+
+
 def literal(text: object, longest: int = _LONGEST_LABEL) -> str:
     """Matplotlib would read what lies between two dollar signs as mathematics."""
     plain = printable(str(text))

@@ -4,9 +4,11 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg.blas import dsymv
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError
@@ -89,9 +91,9 @@ def _leading(knots: Array, order: int, k: int, is_cubic: bool) -> tuple[Array, A
     else:
         from scipy.sparse.linalg import LinearOperator, eigsh
 
-        matrix: Any = (
-            LinearOperator((count, count), _cubic_sums(knots[0])) if is_cubic else _radial(knots, knots, order)
-        )
+        # The symmetric product reads only half of the matrix.
+        product = _cubic_sums(knots[0]) if is_cubic else partial(dsymv, 1.0, _radial(knots, knots, order).T)
+        matrix: Any = LinearOperator((count, count), product)
         values, vectors = eigsh(matrix, k, v0=np.random.default_rng(0).standard_normal((count,)), tol=1e-10)
     chosen = np.argsort(-np.abs(values))[:k]
     chosen = chosen[np.argsort(-values[chosen])]

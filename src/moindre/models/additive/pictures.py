@@ -11,7 +11,7 @@ from moindre.design.smooths.building import Smooth
 from moindre.formula.evaluation import evaluate
 from moindre.formula.syntax import Learned
 from moindre.report import smooths as panels
-from moindre.report.figures import Plot, new_plot, thinned
+from moindre.report.figures import Plot, panel_grid, thinned
 
 if TYPE_CHECKING:
     from moindre.models.additive.fit import AdditiveFit
@@ -21,17 +21,13 @@ _CURVE_POINTS, _SURFACE_POINTS, _MOST_PANELS = 200, 60, 36
 
 def smooth_plots(fit: "AdditiveFit", with_residuals: bool, level: float) -> Plot:
     smooths, width = fit._smoothing.smooths[:_MOST_PANELS], fit._quantile(level, math.inf)
-    across = 2 if len(smooths) == 4 else min(len(smooths), 3)
-    down = -(-len(smooths) // across)
-    figure, grid = new_plot(down, across, (4.4 * across + 1, 3.7 * down + 0.3))
+    figure, grid = panel_grid(len(smooths))
     shown = thinned(fit._rows.census.n_complete, 2_000)
     positions, working = fit._rows.positions()[shown], fit.resid("working")[shown]
-    for axes, smooth, edf in zip(grid.flat, smooths, fit._smooth_table[:, 0]):
+    for axes, smooth, edf in zip(grid, smooths, fit._smooth_table[:, 0]):
         _draw(
             axes, fit, smooth, f"{smooth.label}, edf {edf:.2f}", positions, working if with_residuals else None, width
         )
-    for axes in grid.flat[len(smooths) :]:
-        axes.set_visible(False)
     if len(smooths) < len(fit._labels):
         figure.suptitle(f"The first {len(smooths)} of {len(fit._labels)} smooths")
     return figure

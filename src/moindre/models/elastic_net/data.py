@@ -1,6 +1,6 @@
 """The rows of an elastic net: opened, checked, and able to apply coefficients to themselves or to new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -53,9 +53,7 @@ class NetData:
             learning = learning.with_terms(learning.terms.with_terms(()))
         if not (learning.design.terms if bare is None else bare.names):
             raise DataError("The model has no predictors to penalise.")
-        design, intercept = learning.design, intercept and learning.design.intercept
-        if not design.intercept:
-            design = replace(design, intercept=True).narrowed(design.terms)
+        design, intercept = learning.design.with_intercept(), intercept and learning.design.intercept
         n_classes = len(design.response.levels)
         if family != "multinomial" or n_classes < 2:
             learning.notes.extend(check_response(design, family, takes_counts=family == "binomial"))

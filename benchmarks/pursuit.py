@@ -1,0 +1,42 @@
+"""ppr. The error is the mean squared error on held-out rows, or for iris on the training rows."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import moindre as md
+from benchmarks.harness import Contender, InR, Workload
+from benchmarks.simulated import TEST_ROWS, squared_error
+
+
+def _workload(train, test, nterms, max_terms, goal):
+    fit = partial(md.ppr, "y ~ .", train, nterms, max_terms)
+    ours = Contender(fit, lambda model: squared_error(model.predict(test), test.y))
+    in_r = InR(
+        f"ppr(y ~ ., data = train, nterms = {nterms}, max.terms = {max_terms})", "mean((predict(m, test) - test$y)^2)"
+    )
+    peers = {"R": in_r} if len(train) <= 200_000 else {}
+    return Workload(f"{len(train):,} x {train.shape[1] - 1}", goal, ours, peers, {"train": train, "test": test})
+
+
+def ridges(n_rows, goal):
+    rng = np.random.default_rng(0)
+    x, directions = rng.standard_normal((n_rows + TEST_ROWS, 10)), rng.standard_normal((10, 3))
+    first, second, third = (x @ (directions / np.linalg.norm(directions, axis=0))).T
+    frame = pd.DataFrame(x).add_prefix("x")
+    frame["y"] = rng.normal(np.sin(2 * first) + second**2 / 2 + np.tanh(2 * third), 0.3)
+    return _workload(frame[:n_rows].copy(), frame[n_rows:], 3, 5, goal)
+
+
+def iris():
+    data = md.datasets.load("iris").astype({"Species": "category"}).rename(columns={"Petal.Length": "y"})
+    return _workload(data, data, 5, 5, goal=2)
+
+
+WORKLOADS = {
+    "ppr-iris": iris,
+    "ppr": partial(ridges, 20_000, goal=5),
+    "ppr-long": partial(ridges, 100_000, goal=None),
+    "ppr-million": partial(ridges, 1_000_000, goal=None),
+}
