@@ -135,6 +135,23 @@ def test_many_columns_from_a_sample():
     np.testing.assert_allclose(x.T @ fit.residuals, 0, atol=1e-6)
 
 
+@pytest.mark.parametrize("trouble", ["none", "missing", "far origin", "separated"])
+def test_a_start_from_unchecked_rows_is_only_a_start(trouble):
+    rng = np.random.default_rng(10)
+    x = rng.standard_normal((200_000, 25))
+    y = rng.binomial(1, 1 / (1 + np.exp(-x[:, :4].sum(axis=1))))
+    if trouble == "separated":
+        x[:, 24] = (np.arange(len(y)) % 5000 == 0) & (y == 0)
+        with pytest.warns(md.FitWarning, match="separation: x25"):
+            md.glm(x, y, "binomial")
+        return
+    x[::999, 5] = np.nan if trouble == "missing" else x[::999, 5]
+    x[:, 6] += 1e9 * (trouble == "far origin")
+    fit, exact = (md.glm(x, y, "binomial", epsilon=epsilon).tidy()[1:] for epsilon in (1e-11, 1e-15))
+    np.testing.assert_allclose(fit.estimate, exact.estimate, atol=1e-7)
+    np.testing.assert_allclose(fit.std_error, exact.std_error, rtol=2e-4)
+
+
 def test_rare_levels_do_not_mislead_the_start_from_a_sample():
     rng = np.random.default_rng(8)
     g = np.minimum(rng.geometric(0.5, 60_000), 11)

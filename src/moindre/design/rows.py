@@ -22,6 +22,7 @@ from moindre.design.census import Census, check_enough_rows, take_census
 from moindre.design.design import Design, ModelTerm
 from moindre.design.layout import layout_of
 from moindre.design.standardisation import Standardisation, centre, is_extreme, scale_for
+from moindre.design.views import View
 
 _CENTRING_ROWS = 256
 _MOST_CACHED_NUMBERS = 8_000_000
@@ -82,6 +83,12 @@ class Rows:
         summary, census = self.source.reduce(with_census)
         self._record(census)
         return summary
+
+    def reduce_roughly(self, summarise: Callable[[Block | View], Summary]) -> Summary | None:
+        """Without copying or checking the rows, where the design allows; a missing value then spoils the summary."""
+        if self.standardisation.scale is not None or not View.suits(self.layout, self.source.table.whole()):
+            return None
+        return self.source.reduce(lambda chunk: summarise(View.of(self.layout, self.standardisation.shift, chunk)))
 
     def collect(self, per_row: Callable[[Block], Array]) -> Array:
         """Joins results that have an entry, or a row, for each row of a block."""

@@ -1,20 +1,30 @@
 """A cheap start for a generalised model on many rows: a sample's solution, improved under the sample's Hessian."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import MoindreError
+from moindre.core.families import Family
+from moindre.core.summaries import Extent
 from moindre.design.rows import Rows
 from moindre.solvers.reweighting import Outcome, reweight
-from moindre.solvers.scoring import Scoring, ScoringStep
+from moindre.solvers.scoring import EPSILON, Scoring, ScoringStep
 
 # A sample serves where it is this many times smaller than the data, and still has this many rows per column.
 _SAMPLE_SHARE, _ROWS_PER_COLUMN, _FEWEST_ROWS = 6, 150, 8_000
-_SAMPLE_ITERATIONS, _CHEAP_ITERATIONS, _WARM_ITERATIONS = 10, 3, 12
+# Where there are rows to spare, a larger sample's Hessian saves a pass.
+_HESSIAN_SHARE = 25
+_SAMPLE_ITERATIONS, _CHEAP_ITERATIONS, _WARM_ITERATIONS = 10, 4, 12
 # From this many dense columns on, a gradient costs well under half as much as the cross-products.
 _FEWEST_COSTLY_COLUMNS = 24
+# R's own tolerance, and the most that one coefficient's last step may move a row's predictor.
+_LAST_DECREMENT, _LAST_MOVE = 1e-8, 1e-3
 
 
 class _CheapStep(NamedTuple):
@@ -28,8 +38,11 @@ class _CheapStep(NamedTuple):
 def maximise(scoring: Scoring, start: Array | None, max_iterations: int) -> Outcome[ScoringStep]:
     """At any sign of trouble with the sample's start, the usual one is used instead."""
     if start is None and (warm := _warm_start(scoring.rows)) is not None:
-        step = scoring.step_at(warm)
-        if step is not None and not warm[~step.solution.kept].any():
+        coef, extents = warm
+        step = scoring.step_at(coef)
+        if step is not None and not coef[~step.solution.kept].any():
+            if scoring.epsilon >= EPSILON and extents is not None and _is_last(step, extents):
+                return Outcome(step._replace(rules_out_separation=True), 1, True)
             outcome = reweight(scoring.step_at, step, min(max_iterations, _WARM_ITERATIONS))
             if outcome.converged:
                 return outcome
@@ -37,39 +50,54 @@ def maximise(scoring: Scoring, start: Array | None, max_iterations: int) -> Outc
     return scoring.fit(start, max_iterations)
 
 
-def _warm_start(rows: Rows) -> Array | None:
+def _is_last(step: ScoringStep, extents: Array) -> bool:
+    """A true Newton step this small leaves an error of its square, and the weights as good as final.
+
+    Under separation, some coefficient would still move its rows' predictor by about one.
+    """
+    is_small = step.decrement <= _LAST_DECREMENT * step.objective
+    return bool(is_small and extents.all() and (np.abs(step.solution.coef) * extents).max() < _LAST_MOVE)
+
+
+def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
+    """Coefficients, and where one Newton step may finish from them, each column's largest value in the sample."""
     size, n_rows = max(_ROWS_PER_COLUMN * rows.design.width, _FEWEST_ROWS), rows.source.table.n_rows
     if size * _SAMPLE_SHARE > n_rows:
         return None
     try:
-        sample = rows.sample(size)
+        sample = rows.sample(min(max(size, n_rows // _HESSIAN_SHARE), 4 * size))
         rough = Scoring(sample, epsilon=1e-3).fit(max_iterations=_SAMPLE_ITERATIONS)
     except MoindreError:
         return None
     if not rough.converged:
         return None
     if len(rows.layout.dense_at) < _FEWEST_COSTLY_COLUMNS:
-        return rough.step.proposal
+        return rough.step.proposal, None
     root = rough.step.solution.root * math.sqrt(sample.source.table.n_rows / n_rows)
-    first = _cheap_step(rows, root, rough.step.proposal)
-    if first is None:
-        return None
-    outcome = reweight(lambda coef: _cheap_step(rows, root, coef), first, _CHEAP_ITERATIONS)
-    # Where the sample's Hessian is poor, its last proposal is untested.
-    return outcome.step.proposal if outcome.step.decrement < first.decrement / 10 else outcome.step.coef
+    for reduce in (rows.reduce_roughly, rows.reduce):
+        step_at = partial(_cheap_step, reduce, rows.family, root)
+        if first := step_at(rough.step.proposal):
+            last = reweight(step_at, first, _CHEAP_ITERATIONS).step
+            extents = sample.reduce(lambda block: Extent(0.0, block.extents())).high
+            # Where the sample's Hessian is poor, its last proposal is untested.
+            coef = last.proposal if last.decrement < first.decrement / 10 else last.coef
+            return coef, extents if rows.family.is_canonical else None
+    return None
 
 
-def _cheap_step(rows: Rows, root: Array, coef: Array) -> _CheapStep | None:
+def _cheap_step(reduce: Callable[..., Any], family: Family, root: Array, coef: Array) -> _CheapStep | None:
     """A Newton step in which `root` @ `root`.T stands for the inverse Hessian."""
 
     def summarise(block: Block) -> tuple[float, Array]:
-        unit, root_weights, pearson = rows.family.working(block.y, block.weights, block.linear_predictor(coef))
+        unit, root_weights, pearson = family.working(block.y, block.weights, block.linear_predictor(coef))
         return float(unit.sum()), block.cross(root_weights * pearson)
 
-    deviance, score = rows.reduce(summarise)
+    if (found := reduce(summarise)) is None:
+        return None
+    deviance, score = found
     effects = score @ root
     decrement = float(effects @ effects)
     if not math.isfinite(deviance + decrement):
         return None
-    # From this close, the step after it and one true Newton step converge.
-    return _CheapStep(coef, deviance, coef + root @ effects, decrement, 1e-4 * deviance)
+    # From this close, this step and one true Newton step converge.
+    return _CheapStep(coef, deviance, coef + root @ effects, decrement, 1e-6 * deviance)
