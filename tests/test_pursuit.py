@@ -141,6 +141,18 @@ def test_a_projection_that_is_constant_in_a_fold(smoother):
     np.testing.assert_allclose(fit.fitted[1:], data.y[1:].mean(), atol=0.5)
 
 
+def test_skew_and_outliers(smoother):
+    rng = np.random.default_rng(2)
+    x, z = np.exp(2 * rng.standard_normal(500)), rng.random(500)
+    assert md.ppr(x, rng.normal(np.log(x), 0.3), 1, smoother=smoother).glance().r_squared > 0.95
+    assert (
+        md.ppr(np.append(z[1:], 100), rng.normal(np.sin(6 * np.roll(z, -1)), 0.2), 1, smoother=smoother)
+        .glance()
+        .r_squared
+        > 0.88
+    )
+
+
 def test_a_product_needs_two_terms(smoother):
     data = simulate(300).assign(y=lambda d: d.a * d.b + np.random.default_rng(1).normal(0, 0.1, 300))
     assert md.ppr("y ~ .", data, 2, smoother=smoother).glance().r_squared > 0.97

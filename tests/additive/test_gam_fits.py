@@ -126,6 +126,24 @@ def test_more_coefficients_than_rows(curved):
         md.gam("y ~ s(x, fx = TRUE) + s(z, fx = TRUE)", curved.head(15))
 
 
+def test_wild_values(curved):
+    def with_first(value):
+        return curved.assign(x=curved.x.mask(curved.index == 0, value))
+
+    with pytest.warns(md.FitWarning, match="x has values such as 999"):
+        md.gam('y ~ s(x, bs = "ps")', with_first(999), weights=curved.index > 0)
+    with pytest.raises(md.DataError, match=r"such as 3e\+06.* s\(x\)"):
+        md.gam("y ~ s(x)", with_first(3e6))
+    assert md.gam('y ~ s(x, bs = "cr") + z', with_first(1e9)).glance().deviance_explained > 0.7
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e150])
+@pytest.mark.parametrize("term", ["s(x, m = 3)", "s(x, z)"])
+def test_units_of_other_thin_plate_splines(curved, term, unit):
+    moved = curved.assign(x=curved.x * unit, z=curved.z * unit)
+    np.testing.assert_allclose(md.gam(f"y ~ {term}", moved).fitted, md.gam(f"y ~ {term}", curved).fitted, atol=0.03)
+
+
 def test_aliased_terms(curved):
     fit = md.gam("y ~ x + s(x) + z + I(2 * z)", curved)
     assert fit.tidy().estimate.isna().tolist() == [False, False, False, True]
@@ -142,6 +160,7 @@ def test_aliased_terms(curved):
         ('y ~ s(x, bs = "ad")', "bs cannot be 'ad'"),
         ('y ~ s(x, z, bs = "cr")', "use te"),
         ("y ~ s(x, id = 1)", "no argument 'id'"),
+        ("y ~ s(x, by = 0 * z)", "zero in every row"),
         ("y ~ s()", "one or more"),
         ("y ~ te(x, z, k = 100)", "the limit is 5,000"),
         ("y ~ log(s(x))", "whole term"),

@@ -11,9 +11,10 @@ from moindre.core.arrays import Array
 from moindre.kernels.compiling import kernel
 
 PROJECTION, VALUES, SLOPES, SPARE = range(4)
-# The entries of a spline's `state`, before its coefficients.
-SMOOTHING, LOW, WIDTH, DEGREES = range(4)
-N_STATE = 4
+# A spline has a row per break: the four coefficients of the cubic that starts there, then the break. The last row has
+# no cubic, and holds the smoothing parameter instead; zero asks for a fresh search.
+BREAK = 4
+_FIRST_SMOOTHING, _SAMPLE, _BY_RANK = 1e-2, 64, 0.6
 _SPANS = (0.05, 0.2, 0.5)
 
 
@@ -41,13 +42,65 @@ def _solve(factor: Array, values: Array) -> None:
 
 
 @kernel
-def _moments(target: Array, weights: Array, t: Array, low: float, per_piece: float, moments: Array) -> None:
+def _place_breaks(t: Array, breaks: Array) -> None:
+    """Partly at quantiles, so that skew or an outlier leaves pieces for the bulk, and partly evenly, for the tails."""
+    count = min(len(t), _SAMPLE)
+    sample = np.empty(count + 2)
+    low = high = t[0]
+    for i in range(uintp(len(t))):
+        low, high = min(low, t[i]), max(high, t[i])
+    sample[0], sample[count + 1] = low, high
+    for a in range(count):
+        value, at = t[a * len(t) // count], a + 1
+        while sample[at - 1] > value and at > 1:
+            sample[at], at = sample[at - 1], at - 1
+        sample[at] = value
+    # Ties are spread a little, and on a fold even a whole projection of rare levels can be tied.
+    spread = 0.02 * (sample[count - count // 8] - sample[1 + count // 8]) + 1e-7 * (high - low) + 1e-9
+    piece, before, last = 1, 0.0, low - spread / 2
+    breaks[0], breaks[-1] = last, high + spread / 2
+    for a in range(1, count + 2):
+        value = sample[a] + spread * (a / (count + 1) - 0.5)
+        share = _BY_RANK * a / (count + 1) + (1 - _BY_RANK) * (value - breaks[0]) / (breaks[-1] - breaks[0])
+        reached = share * (len(breaks) - 1)
+        while piece <= reached and piece < len(breaks) - 1:
+            breaks[piece], piece = last + (value - last) * (piece - before) / (reached - before), piece + 1
+        before, last = reached, value
+
+
+@kernel
+def _b_splines(knots: Array, pieces: Array, penalty: Array) -> None:
+    """Each piece's four B-splines, as (pieces, functions, powers of u), by the Cox-de Boor recursion.
+
+    The penalty is on second differences of the coefficients, divided so that on uneven knots too it spares lines.
+    """
+    for at in range(len(pieces)):
+        own, start, width = pieces[at], knots[at + 3], knots[at + 4] - knots[at + 3]
+        own[3, 0] = 1.0
+        for degree in range(1, 4):
+            for a in range(4 - degree, 4):
+                per_span = 1 / (knots[at + a + degree] - knots[at + a])
+                for power in range(degree, -1, -1):
+                    lower = own[a, power - 1] if power else 0.0
+                    rising = ((start - knots[at + a]) * own[a, power] + width * lower) * per_span
+                    own[a - 1, power] += own[a, power] - rising
+                    own[a, power] = rising
+    row = np.empty(3)
+    for j in range(len(penalty) - 2):
+        first, second = knots[j + 4] - knots[j + 1], knots[j + 5] - knots[j + 2]
+        row[0], row[1], row[2] = 2 * second / (first + second), -2.0, 2 * first / (first + second)
+        for a in range(3):
+            for b in range(3):
+                penalty[j + a, j + b] += row[a] * row[b]
+
+
+@kernel
+def _moments(target: Array, weights: Array, places: Array, moments: Array) -> None:
     """For each piece, the weighted sums of u ** 0..6, and of target x u ** 0..3, where u runs from 0 to 1 in it."""
     last = len(moments) - 1
-    for i in range(uintp(len(t))):
-        place = (t[i] - low) * per_piece
-        at = uintp(min(max(np.int32(place), 0), last))
-        u, w = place - at, weights[i]
+    for i in range(uintp(len(places))):
+        at = uintp(min(max(np.int32(places[i]), 0), last))
+        u, w = places[i] - at, weights[i]
         u2, y = u * u, w * target[i]
         u3 = u2 * u
         moments[at, 0] += w
@@ -65,20 +118,20 @@ def _moments(target: Array, weights: Array, t: Array, low: float, per_piece: flo
 
 @kernel
 def _penalised(
-    gram: Array, cross: Array, total: float, penalty: Array, n_rows: float, rounds: int, state: Array
-) -> None:
-    """Solves for the coefficients, after some Fellner-Schall steps toward the REML smoothing parameter."""
-    size = len(cross)
-    factor, coef, column = np.empty((size, size)), state[N_STATE:], np.empty(size)
+    gram: Array, coef: Array, total: float, penalty: Array, n_rows: float, rounds: int, smoothing: float
+) -> float:
+    """Turns `coef` from cross-products to coefficients, after Fellner-Schall steps toward the REML `smoothing`."""
+    size = len(coef)
+    factor, cross, column = np.empty((size, size)), coef.copy(), np.empty(size)
     for done in range(rounds + 1):
         for i in range(size):
             coef[i] = cross[i]
             for j in range(i + 1):
-                factor[i, j] = gram[i, j] + state[SMOOTHING] * penalty[i, j]
+                factor[i, j] = gram[i, j] + smoothing * penalty[i, j]
         _cholesky(factor)
         _solve(factor, coef)
         if done == rounds:
-            return
+            break
         lost = roughness = explained = 0.0
         for i in range(size):
             explained += coef[i] * cross[i]
@@ -86,47 +139,55 @@ def _penalised(
                 column[j] = penalty[i, j]
                 roughness += coef[i] * penalty[i, j] * coef[j]
             _solve(factor, column)
-            lost += state[SMOOTHING] * column[i]
-        state[DEGREES] = size - lost
+            lost += smoothing * column[i]
         variance = max(total - explained, 1e-12 * total) / n_rows
-        state[SMOOTHING] = min(max(variance * max(size - lost - 2, 1e-3) / max(roughness, 1e-300), 1e-9), 1e3)
+        smoothing = min(max(variance * max(size - lost - 2, 1e-3) / max(roughness, 1e-300), 1e-9), 1e3)
+    return smoothing
 
 
 @kernel
-def _spline(
-    target: Array, weights: Array, pieces: Array, penalty: Array, n_rows: float, rounds: int, state: Array, work: Array
-) -> None:
-    """A P-spline over the range of the projection. `pieces` is (powers, the four B-splines that overlap a piece)."""
-    t, size = work[PROJECTION], len(penalty)
-    low, high, total = t[0], t[0], 0.0
+def _spline(target: Array, weights: Array, n_rows: float, rounds: int, spline: Array, work: Array) -> None:
+    """A P-spline of the projection. `work[SPARE]` gets each row's piece, plus how far along it the row is."""
+    t, places, count = work[PROJECTION], work[SPARE], len(spline) - 1
+    knots, total = np.empty(count + 7), 0.0
+    _place_breaks(t, knots[3:-3])
+    for a in range(3):
+        knots[2 - a], knots[count + 4 + a] = (
+            2 * knots[3 - a] - knots[4 - a],
+            2 * knots[count + 3 + a] - knots[count + 2 + a],
+        )
     for i in range(uintp(len(t))):
-        low, high, total = min(low, t[i]), max(high, t[i]), total + weights[i] * target[i] * target[i]
-    # On a fold or a sample, a projection of rare levels can be constant.
-    state[LOW], state[WIDTH] = low, max(high - low, 1e-6) / (size - 3)
-    per_piece, moments = 1 / state[WIDTH], np.zeros((size - 3, 11))
-    _moments(target, weights, t, low, per_piece, moments)
-    gram, cross = np.zeros((size, size)), np.zeros(size)
-    for at in range(size - 3):
+        places[i], total = 0.0, total + weights[i] * target[i] * target[i]
+    for at in range(count):
+        start, per_width = knots[at + 3], 1 / (knots[at + 4] - knots[at + 3])
+        for i in range(uintp(len(t))):
+            places[i] = at + (t[i] - start) * per_width if t[i] >= start else places[i]
+    pieces, moments = np.zeros((count, 4, 4)), np.zeros((count, 11))
+    gram, penalty, coef = np.zeros((count + 3, count + 3)), np.zeros((count + 3, count + 3)), np.zeros(count + 3)
+    _b_splines(knots, pieces, penalty)
+    _moments(target, weights, places, moments)
+    for at in range(count):
         for a in range(4):
             for power in range(4):
-                cross[at + a] += pieces[power, a] * moments[at, 7 + power]
+                coef[at + a] += pieces[at, a, power] * moments[at, 7 + power]
                 partial = 0.0
                 for other in range(4):
-                    partial += pieces[other, a] * moments[at, power + other]
+                    partial += pieces[at, a, other] * moments[at, power + other]
                 for b in range(a + 1):
-                    gram[at + a, at + b] += partial * pieces[power, b]
-    _penalised(gram, cross, total, penalty, n_rows, rounds, state)
-    for at in range(size - 3):
-        for power in range(4):
-            moments[at, power] = 0.0
+                    gram[at + a, at + b] += partial * pieces[at, b, power]
+    spline[count, 0] = _penalised(gram, coef, total, penalty, n_rows, rounds, spline[count, 0] or _FIRST_SMOOTHING)
+    for at in range(count + 1):
+        spline[at, BREAK] = knots[at + 3]
+        for power in range(4 * (at < count)):
+            total = 0.0
             for a in range(4):
-                moments[at, power] += pieces[power, a] * state[N_STATE + at + a]
+                total += pieces[at, a, power] * coef[at + a]
+            spline[at, power] = total / (knots[at + 4] - knots[at + 3]) ** power
     for i in range(uintp(len(t))):
-        place = (t[i] - low) * per_piece
-        piece = uintp(min(max(np.int32(place), 0), size - 4))
-        u, c1, c2, c3 = place - piece, moments[piece, 1], moments[piece, 2], moments[piece, 3]
-        work[VALUES, i] = moments[piece, 0] + u * (c1 + u * (c2 + u * c3))
-        work[SLOPES, i] = (c1 + u * (2 * c2 + 3 * u * c3)) * per_piece
+        piece = uintp(min(max(np.int32(places[i]), 0), count - 1))
+        gap, c1, c2, c3 = t[i] - spline[piece, BREAK], spline[piece, 1], spline[piece, 2], spline[piece, 3]
+        work[VALUES, i] = spline[piece, 0] + gap * (c1 + gap * (c2 + gap * c3))
+        work[SLOPES, i] = c1 + gap * (2 * c2 + 3 * gap * c3)
 
 
 @kernel
@@ -186,19 +247,17 @@ def fit_spline_term(
     z: Array,
     target: Array,
     weights: Array,
-    pieces: Array,
-    penalty: Array,
     n_rows: float,
     max_steps: int,
     tolerance: float,
     direction: Array,
-    state: Array,
+    spline: Array,
     work: Array,
 ) -> float:
-    """Improves `direction` and `state`, leaves the function's values in `work`, and gives the mean squared error."""
+    """Improves `direction` and `spline`, leaves the function's values in `work`, and gives the mean squared error."""
     step, trial = np.empty(len(z)), np.empty(len(z))
     project(z, direction, work[PROJECTION])
-    _spline(target, weights, pieces, penalty, n_rows, 1 if state[DEGREES] else 4, state, work)
+    _spline(target, weights, n_rows, 1 if spline[-1, 0] else 4, spline, work)
     error = squared_error(target, weights, work[VALUES])
     for done in range(max_steps if len(z) > 1 else 0):
         gauss_newton(z, target, weights, work, step)
@@ -207,7 +266,7 @@ def fit_spline_term(
             for j in range(len(z)):
                 trial[j] = direction[j] + step[j] * (0.3**attempt if attempt < 3 else 0.0)
             project(z, trial, work[PROJECTION])
-            _spline(target, weights, pieces, penalty, n_rows, int(done > 0 and attempt == 0), state, work)
+            _spline(target, weights, n_rows, int(done > 0 and attempt == 0), spline, work)
             found = squared_error(target, weights, work[VALUES])
             if found < error:
                 break

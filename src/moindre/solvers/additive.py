@@ -59,7 +59,7 @@ class _Round(NamedTuple):
 
 
 def unsolvable() -> FitError:
-    return FitError("The model's columns are too nearly collinear to solve. Remove a term, or use a smaller k.")
+    return FitError("The model's columns are too nearly collinear to solve. Look for wild values, or use fewer terms.")
 
 
 def fit_gaussian(criterion: Criterion, model: Model, rho: Array, bounds: Bounds) -> Optimum:
@@ -178,6 +178,10 @@ class Generalised:
         if rough is not None:
             target = minimise(self.criterion, rough.model, rough.point, bounds)[0]
         best = self._toward(target, found[0] if rough is None else rough.step, None)
+        if best is None and self.family.is_bounded:
+            raise FitError(
+                f"The means reach the edge of what the {self.family.link.name} link allows. Use the default link."
+            )
         if best is None:
             raise unsolvable()
         for _round in range(_MAX_ROUNDS):

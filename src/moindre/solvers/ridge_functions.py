@@ -1,18 +1,16 @@
 """The two smoothers of projection pursuit. Each fits one term to a target, and gives its ridge function."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.design.smooths.cubic import B_SPLINES, Basis, Cubics, p_spline
+from moindre.design.smooths.cubic import Cubics
 from moindre.kernels import pursuit as kernels
 
 _MOST_TABLE_POINTS = 500
 # Past its training range, a ridge function goes on straight for this share of that range, and then stays level.
 _REACH = 0.05
-_FIRST_SMOOTHING = 1e-2
 
 
 class RidgeFunction(NamedTuple):
@@ -32,39 +30,27 @@ class Term(NamedTuple):
     error: float  # the mean squared error that it leaves
 
 
-@lru_cache(maxsize=16)
-def _basis(size: int) -> Basis:
-    """Its breaks are 0, 1, 2, ..."""
-    return p_spline(np.array([0.0, 1.0]), size, None, ())
-
-
 class SplineSmoother:
-    """`gam`'s P-spline, with its smoothing parameter chosen by REML."""
+    """A P-spline, with its smoothing parameter chosen by REML. The result is a table of `gam`'s piecewise cubics."""
 
     def __init__(self, z: Array, weights: Array) -> None:
         self.z, self.weights, count = z, weights, len(weights)
         self._work = np.empty((4, count))
-        self._basis = _basis(12 if count < 1_000 else 18 if count < 30_000 else 26)
+        self._n_pieces = 9 if count < 1_000 else 15 if count < 30_000 else 23
 
     def fit(self, target: Array, direction: Array, state: Array | None, max_steps: int, tolerance: float) -> Term:
-        if state is None:
-            state = np.zeros(kernels.N_STATE + len(self._basis.penalty))
-            state[kernels.SMOOTHING] = _FIRST_SMOOTHING
-        direction, state = direction.copy(), state.copy()
+        direction, spline = direction.copy(), np.zeros((self._n_pieces + 1, 5)) if state is None else state.copy()
         # The direction was chosen to fit these rows, so the residuals understate the noise. Counting half of the
         # remaining rows predicts best on small real data sets.
         n_rows = max(len(target) - len(self.z) - 1.0, 1.0) / 2
         error = kernels.fit_spline_term(
-            *(self.z, target, self.weights, B_SPLINES[3], self._basis.penalty, n_rows),
-            *(max_steps, tolerance, direction, state, self._work),
+            self.z, target, self.weights, n_rows, max_steps, tolerance, direction, spline, self._work
         )
-        return Term(direction, state, self._work[kernels.VALUES].copy(), error)
+        return Term(direction, spline, self._work[kernels.VALUES].copy(), error)
 
     def function(self, term: Term) -> RidgeFunction:
-        low, width, unit = term.state[kernels.LOW], term.state[kernels.WIDTH], self._basis.functions
-        assert isinstance(unit, Cubics)
-        coefs = unit.combined(term.state[kernels.N_STATE :, None]).coefs
-        return RidgeFunction(Cubics(low, width, unit.breaks, coefs), low, low + width * unit.breaks[-1])
+        breaks = term.state[:, kernels.BREAK].copy()
+        return RidgeFunction(Cubics.of(0.0, 1.0, breaks, term.state[:-1, :4].T[..., None]), breaks[0], breaks[-1])
 
 
 class SuperSmoother:
@@ -80,15 +66,16 @@ class SuperSmoother:
         order = np.argsort(t)
         x, weights = t[order], self.weights[order]
         smooth = kernels.super_smooth(x, target[order], weights)
-        # Close points, and ties above all, share one value.
-        cells = np.rint((x - x[0]) * (_MOST_TABLE_POINTS / max(x[-1] - x[0], 1e-6)))
+        # Ties share one value, and so do neighbours in rank where there are many.
+        ranks = np.append(0, (np.diff(x) > 1e-9).cumsum())
+        cells = np.rint(ranks * min(_MOST_TABLE_POINTS / max(ranks[-1], 1), 1.0))
         starts = np.flatnonzero(np.diff(cells, prepend=-1))
-        table = np.add.reduceat(np.array([x, smooth]) * weights, starts, axis=1) / np.add.reduceat(weights, starts)
-        work[kernels.VALUES], gap = np.interp(t, *table), (x[-1] - x[0]) / 30
-        ahead, behind = np.minimum(table[0] + gap, table[0, -1]), np.maximum(table[0] - gap, table[0, 0])
-        work[kernels.SLOPES] = np.interp(
-            t, table[0], (np.interp(ahead, *table) - np.interp(behind, *table)) / np.maximum(ahead - behind, 1e-12)
+        at, level = table = np.add.reduceat(np.array([x, smooth]) * weights, starts, axis=1) / np.add.reduceat(
+            weights, starts
         )
+        ahead, behind = (np.clip(np.arange(len(at)) + side * (len(at) // 30 + 1), 0, len(at) - 1) for side in (1, -1))
+        slopes = (level[ahead] - level[behind]) / np.maximum(at[ahead] - at[behind], 1e-12)
+        work[kernels.VALUES], work[kernels.SLOPES] = np.interp(t, at, level), np.interp(t, at, slopes)
         values = work[kernels.VALUES]
         return Term(direction, table, values, kernels.squared_error(target, self.weights, values)), work
 

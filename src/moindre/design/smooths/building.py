@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, FormulaError, OptionError, check_choice
+from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, check_choice
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Column, numbers
@@ -30,6 +30,8 @@ from moindre.formula.syntax import Learned
 MAX_COLUMNS = 5_000
 SAMPLE_ROWS = 5_000
 _FEWEST_THREADED_ROWS = 50_000
+# How many times the range may be that of the middle nine tenths of the values.
+_COARSE_STRETCH, _MOST_STRETCH = 20, 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +151,10 @@ def _smooths_of(
         return [whole]
     by = design.variables[specification.by]
     if not by.levels:
-        is_constant = not np.ptp(numbers(evaluate(by.expression, rows)))
+        values = numbers(evaluate(by.expression, rows))
+        if not values.any():
+            raise DataError(f"The by of {term.label}, {by.label}, is zero in every row. Leave the term out.")
+        is_constant = not np.ptp(values)
         return [whole._replace(label=f"{term.label}:{by.label}", is_centred=is_centred and is_constant)]
     # The first level of an ordered factor is the reference, and gets no smooth.
     starts = list(enumerate(range(term.start, term.stop, width)))[by.ordered :]
@@ -211,6 +216,9 @@ def _learn_margin(
         for label, values in zip(labels, points):
             check_finite(label, values, rows)
     given = _given_knots(labels, knots)
+    if given is not None and margin.basis == "tp" and given.shape[1] < (margin.k or 3):
+        raise OptionError(f"{specification.label} needs at least k knots, but has {given.shape[1]}.")
+    doubt = _gap_note(specification, margin, labels[0], distinct) if given is None else ""
     is_placed = given is not None and (margin.basis == "tp" or given.shape[1] > 2)
     k, note = _dimension(
         specification, margin, (given if given is not None and is_placed else distinct).shape[1], order
@@ -233,7 +241,24 @@ def _learn_margin(
         raise DataError(f"The basis of {specification.label} overflows. Change the units of its predictors.") from None
     values = np.maximum(values / values[-1], 1e-16)
     values[: basis.n_unpenalised] = 0.0
-    return _Learned(basis.functions.combined(rotation), values, rotation, note)
+    return _Learned(basis.functions.combined(rotation), values, rotation, doubt or note)
+
+
+def _gap_note(specification: Specification, margin: Margin, name: str, distinct: Array) -> str:
+    """These bases spread their functions over the range, so a wild value leaves few or none for the other rows."""
+    if margin.basis not in ("tp", "ps") or len(distinct) > 1 or distinct.shape[1] < 20:
+        return ""
+    values, edge = distinct[0], distinct.shape[1] // 20
+    ratio = (values[-1] - values[0]) / (values[-1 - edge] - values[edge])
+    far = values[-1] if values[-1] - values[-1 - edge] > values[edge] - values[0] else values[0]
+    cause, remedy = (
+        f"{name} has values such as {far:g}, far from the rest,",
+        'Correct them, take a log, or use bs = "cr".',
+    )
+    if margin.basis == "tp" and ratio > _MOST_STRETCH:
+        raise DataError(f"{cause} so the basis of {specification.label} would be all rounding error. {remedy}")
+    is_coarse = ratio > (_COARSE_STRETCH if margin.basis == "ps" else 10 * _COARSE_STRETCH)
+    return Doubt(f"{cause} so {specification.label} may miss the curve among the others. {remedy}") if is_coarse else ""
 
 
 def _given_knots(labels: list[str], knots: Mapping[str, Any]) -> Array | None:

@@ -91,7 +91,7 @@ def cubic_regression(distinct: Array, k: int, knots: Array | None, is_cyclic: bo
 
 
 # The uniform B-splines that overlap one piece, by degree: a row per power, and a column per function.
-B_SPLINES = {
+_B_SPLINES = {
     1: np.array([[1.0, 0], [-1, 1], [0, 0], [0, 0]]),
     2: np.array([[1, 1, 0], [-2, 2, 0], [1, -2, 1], [0, 0, 0]]) / 2,
     3: np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6,
@@ -101,7 +101,7 @@ B_SPLINES = {
 def p_spline(distinct: Array, k: int, knots: Array | None, orders: tuple[int, ...]) -> Basis:
     """B-splines on even knots, with a penalty on differences of their coefficients (Eilers and Marx, 1996)."""
     degree, differences = (orders or (2,))[0] + 1, (orders or (2,))[-1]
-    if degree not in B_SPLINES or k <= max(degree, differences):
+    if degree not in _B_SPLINES or k <= max(degree, differences):
         raise FormulaError(f"a P-spline needs an m of at most 2, and a k above {max(degree, differences)}")
     count = k - degree
     if knots is not None and len(knots) == k + degree + 1 and np.allclose(np.diff(knots), knots[1] - knots[0], atol=0):
@@ -113,7 +113,7 @@ def p_spline(distinct: Array, k: int, knots: Array | None, orders: tuple[int, ..
         low, high = low - (high - low) / 1000, high + (high - low) / 1000
     inner = np.zeros((4, count, k))
     for at in range(degree + 1):
-        inner[:, np.arange(count), np.arange(count) + at] = B_SPLINES[degree][:, at, None]
+        inner[:, np.arange(count), np.arange(count) + at] = _B_SPLINES[degree][:, at, None]
     steps = np.diff(np.eye(k), differences, axis=0)
     return Basis(
         Cubics.of(float(low), float(high - low) / count, np.arange(count + 1.0), inner), steps.T @ steps, differences

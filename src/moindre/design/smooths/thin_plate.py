@@ -51,12 +51,14 @@ def _radial(points: Array, knots: Array, order: int) -> Array:
 @dataclass(frozen=True, eq=False)
 class Radial:
     origin: Array
+    unit: float
     knots: Array  # (dimension, knots)
     order: int
     coefs: Array  # (functions, knots + monomials)
 
     def __call__(self, *columns: Column) -> Array:
         points, count = np.array([numbers(column) for column in columns]) - self.origin[:, None], self.knots.shape[1]
+        points /= self.unit
         values: Array = self.coefs[:, count:] @ _monomials(points, self.order)
         step = _KERNEL_NUMBERS // count + 1
 
@@ -123,7 +125,9 @@ def thin_plate(distinct: Array, sample: Array, k: int, order: int) -> Basis:
     if distinct.shape[1] > MOST_KNOTS:
         distinct = distinct[:, np.linspace(0, distinct.shape[1] - 1, MOST_KNOTS).round().astype(np.intp)]
     knots, is_cubic = distinct - origin[:, None], (dimension, order) == (1, 2)
-    unit = float(np.abs(knots).max()) if is_cubic else 1.0
+    # In an even dimension the basis depends a little on the units, so mgcv's are kept unless they are extreme.
+    unit = float(np.abs(knots).max())
+    unit = unit if dimension % 2 or not 1e-20 < unit < 1e20 else 1.0
     knots = knots / unit
     values, vectors = _leading(knots, order, k, is_cubic)
     # The radial weights must be orthogonal to the polynomials.
@@ -132,7 +136,7 @@ def thin_plate(distinct: Array, sample: Array, k: int, order: int) -> Basis:
     coefs[:-n_free, :-n_free], coefs[-n_free:, -n_free:] = (vectors @ free).T, np.eye(n_free)
     penalty[:-n_free, :-n_free] = free.T * values @ free
     functions: Functions = (
-        _as_cubics(origin[0], unit, knots[0], coefs) if is_cubic else Radial(origin, knots, order, coefs)
+        _as_cubics(origin[0], unit, knots[0], coefs) if is_cubic else Radial(origin, unit, knots, order, coefs)
     )
     typical = (
         functions(*sample)

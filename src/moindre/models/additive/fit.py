@@ -50,6 +50,8 @@ class AdditiveFit(ParametricFit):
             raise unsolvable()
         covariance = found[0] @ found[0].T
         degrees = degrees_of(covariance, optimum.model.gram)
+        if degrees.effective.min(initial=0.0) < -1e-2:
+            raise unsolvable()
         if rows.family.estimates_dispersion and degrees.effective.sum() > rows.census.nobs - 1e-3:
             raise FitError(f"The smooths use up all {rows.census.nobs:,} rows. Use a smaller k, or method='REML'.")
         coef = basis @ optimum.coef / smoothing.target.scale
@@ -58,7 +60,9 @@ class AdditiveFit(ParametricFit):
         separation = separation_notes(passes, smoothing, coef, glance["deviance_explained"])
         if not optimum.converged and not separation:
             more.append(
-                Doubt("The fit did not converge; these are its best values. Try method='REML', or a smaller k.")
+                Doubt(
+                    "The fit did not converge; these are its best values. Try another method or link, or a smaller k."
+                )
             )
         kept = basis.any(axis=1) | (np.arange(len(basis)) >= smoothing.n_parametric)
         fitted = FittedRows(

@@ -56,6 +56,8 @@ def gam(
     check_between("gamma", gamma, 0, math.inf)
     if not isinstance(knots, Mapping | None):
         raise OptionError("knots must map predictors to their knots, as in {'month': [0, 12]}.")
+    if select not in (True, False):
+        raise OptionError(f"select must be True or False; it is {select!r}.")
     chosen = family_named(family, link)
     # The work is many small products, for which BLAS's own threads cost more than they save.
     with np.errstate(all="ignore"), single_threaded_blas():
@@ -178,9 +180,8 @@ def _identified(
     if solution.sweep is not None and len(
         severe := np.flatnonzero(solution.squares * np.square(solution.root).sum(axis=1) > 1e8)
     ):
-        notes.append(
-            Doubt(f"Nearly collinear columns: {listing(names[at] for at in severe)}. Their estimates are unstable.")
-        )
+        unstable = listing(dict.fromkeys(names[at] for at in severe))
+        notes.append(Doubt(f"Nearly collinear columns: {unstable}. Their estimates are unstable."))
     return coordinates, notes
 
 

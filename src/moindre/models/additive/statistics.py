@@ -108,7 +108,7 @@ def describe(
     edf, model, own = float(degrees.effective.sum()), smoothing.optimum.model, smoothing.optimum.coef
     deviance = model.total - float(own @ (2 * model.cross - model.gram @ own))
     is_plain = family == GAUSSIAN and rows.design.intercept and rows.design.weights is None and not rows.design.offsets
-    if is_summarised := is_plain and deviance > 1e-6 * model.total:
+    if is_summarised := is_plain and deviance > 1e-6 * (model.total + np.abs(own) @ np.abs(model.gram) @ np.abs(own)):
         # The cross-products say everything, and the residuals sum to zero.
         null = model.total - float(model.cross[0]) ** 2 / nobs
         sums = _Sums(deviance, deviance, 0.0, np.array([0.0, deviance]), np.array([0.0, null]))
