@@ -144,6 +144,17 @@ def test_units_of_other_thin_plate_splines(curved, term, unit):
     np.testing.assert_allclose(md.gam(f"y ~ {term}", moved).fitted, md.gam(f"y ~ {term}", curved).fitted, atol=0.03)
 
 
+@pytest.mark.parametrize(
+    ("response", "family", "link"), [("y", "gaussian", None), ("count", "poisson", None), ("count", "poisson", "sqrt")]
+)
+def test_near_collinearity_fits_and_warns(curved, response, family, link):
+    data = curved.assign(e=np.cos(np.arange(200)))
+    with pytest.warns(md.FitWarning, match="Nearly collinear columns: z and z2"):
+        fit = md.gam(f"{response} ~ z + z2 + s(x)", data.assign(z2=data.z + 1e-9 * data.e), family, link)
+    plain = md.gam(f"{response} ~ z + e + s(x)", data, family, link)
+    assert fit.coef["z2"] * 1e-9 == pytest.approx(plain.coef["e"], rel=1e-3)
+
+
 def test_aliased_terms(curved):
     fit = md.gam("y ~ x + s(x) + z + I(2 * z)", curved)
     assert fit.tidy().estimate.isna().tolist() == [False, False, False, True]

@@ -1,10 +1,13 @@
 """Explains aliased and nearly collinear columns, and measures variance inflation."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import Doubt, FitError, counted, listing
-from moindre.design.design import Design
+from moindre.design.design import INTERCEPT, Design
 from moindre.design.rows import Rows
 from moindre.solvers.least_squares import Solution, dependencies
 
@@ -22,16 +25,17 @@ def collinearity_notes(rows: Rows, solution: Solution) -> list[str]:
         excess = f"There are more columns ({len(names):,}) than rows ({nobs:,}), so the fit is exact and proves nothing"
         return [Doubt(f"{excess}. Aliased, with no estimate: {surplus}. {_REMEDY}")]
     notes = _aliased_notes(rows, solution) if solution.rank < len(names) else []
-    if solution.sweep is not None:
-        inflation = solution.squares * np.square(solution.root).sum(axis=1)
-        if severe := [names[at] for at in np.flatnonzero(inflation > _SEVERE_INFLATION) if at >= rows.design.intercept]:
-            notes.append(
-                Doubt(
-                    f"Nearly collinear columns: {listing(severe)}. Their coefficients are unstable (variance inflation "
-                    f"{inflation.max():.0e}). Drop one, centre a variable before taking products, or use poly()."
-                )
-            )
-    return notes
+    return notes + near_collinearity_notes(solution, names)
+
+
+def near_collinearity_notes(solution: Solution, names: Sequence[str]) -> list[str]:
+    if solution.sweep is None:
+        return []
+    inflation = solution.squares * np.square(solution.root).sum(axis=1)
+    severe = dict.fromkeys(name for name in compress(names, inflation > _SEVERE_INFLATION) if name != INTERCEPT)
+    advice = "Drop one, centre a variable before taking products, or use poly()."
+    effect = f"Their coefficients are unstable (variance inflation {inflation.max():.0e})."
+    return [Doubt(f"Nearly collinear columns: {listing(severe)}. {effect} {advice}")] if severe else []
 
 
 def _null_directions(solution: Solution, count: int | None = None) -> Array:

@@ -85,15 +85,30 @@ def _information(family: Family, block: Block, eta: Array, is_observed: bool) ->
     return (below - above) / (2 * gap), (2 * here - above - below) / (gap * gap)
 
 
-class Generalised:
+class Lift(NamedTuple):
     """`basis` takes the coefficients to those of the rows' columns."""
 
-    def __init__(self, rows: Rows, basis: Array, criterion: Criterion) -> None:
-        self.rows, self.basis, self.criterion, self.family = rows, basis, criterion, rows.family
+    basis: Array
+    is_weak: bool  # it takes differences of nearly equal columns, which must be taken row by row
+
+    @property
+    def extra(self) -> Array | None:
+        return self.basis if self.is_weak else None
+
+    def model(self, whole: Array) -> Model:
+        """From the cross-products of the columns, a target and `extra`."""
+        at = len(self.basis)
+        if self.is_weak:
+            return Model(whole[at + 1 :, at + 1 :], whole[at, at + 1 :], float(whole[at, at]))
+        return Model(self.basis.T @ whole[:at, :at] @ self.basis, whole[at, :at] @ self.basis, float(whole[at, at]))
+
+
+class Generalised:
+    def __init__(self, rows: Rows, lift: Lift, criterion: Criterion) -> None:
+        self.rows, self.lift, self.basis, self.criterion, self.family = rows, lift, lift.basis, criterion, rows.family
 
     def _model(self, deviance: float, gram: Gram, coef: Array) -> Model:
-        whole = self.rows.matrix(gram)
-        inner, score = self.basis.T @ whole[:-1, :-1] @ self.basis, whole[-1, :-1] @ self.basis
+        inner, score, *_ = self.lift.model(self.rows.matrix(gram))
         return _expanded(inner, score, deviance, coef)
 
     def _step(self, model: Model, coef: Array, penalty: Array) -> _Step | None:
@@ -113,7 +128,7 @@ class Generalised:
 
         def summarise(block: Block) -> tuple[float, Gram]:
             unit, root, pearson = self.family.working(block.y, block.weights, block.linear_predictor(raw))
-            return float(unit.sum()), block.gram(pearson, root)
+            return float(unit.sum()), block.gram(pearson, root, self.lift.extra)
 
         return self._step(self._model(*self.rows.reduce(summarise), coef), coef, penalty)
 
@@ -136,10 +151,12 @@ class Generalised:
                 _information(self.family, block, block.linear_predictor(raw), True)[0],
                 replace(block, shared=True),
             )
-            return tuple(kept.gram(weights, np.sqrt(np.maximum(sign * weights, 0.0))) for sign in (1, -1))
+            return tuple(
+                kept.gram(weights, np.sqrt(np.maximum(sign * weights, 0.0)), self.lift.extra) for sign in (1, -1)
+            )
 
-        above, below = (self.rows.matrix(gram)[:-1, :-1] for gram in self.rows.reduce(by_sign))
-        gram, score = self.basis.T @ (above - below) @ self.basis, step.model.cross - step.model.gram @ step.coef
+        above, below = (self.lift.model(self.rows.matrix(gram)).gram for gram in self.rows.reduce(by_sign))
+        gram, score = above - below, step.model.cross - step.model.gram @ step.coef
         if inverse_root(gram, penalty) is None:
             return None
         model = _expanded(gram, score, step.objective - float(penalty @ np.square(step.coef)), step.coef)
@@ -220,7 +237,9 @@ class Generalised:
         if found := inverse_root(start.gram, penalty):
             yield found[0] @ (start.cross @ found[0])
         gram = self.rows.reduce(
-            lambda block: block.gram(level - (np.zeros(len(block)) if block.offset is None else block.offset), None)
+            lambda block: block.gram(
+                level - (np.zeros(len(block)) if block.offset is None else block.offset), None, self.lift.extra
+            )
         )
         flat = self._model(0.0, gram, np.zeros(len(penalty)))
         if found := inverse_root(flat.gram, 1e6 * flat.gram.diagonal() * (penalty > 0) + penalty):

@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError, Doubt, OptionError, check_between, check_choice, listing, warn_of_doubts
+from moindre.core.errors import DataError, OptionError, check_between, check_choice, listing, warn_of_doubts
 from moindre.core.families import GAUSSIAN, Family, family_named
 from moindre.core.summaries import Gram
 from moindre.core.threads import single_threaded_blas
@@ -25,10 +25,11 @@ from moindre.models.additive.automatic import with_smooths
 from moindre.models.additive.coordinates import Coordinates, coordinates_of, given_sp, sp_units
 from moindre.models.additive.fit import AdditiveFit
 from moindre.models.additive.statistics import Smoothing
-from moindre.solvers.additive import Generalised, fit_gaussian
+from moindre.models.collinearity import near_collinearity_notes
+from moindre.solvers.additive import Generalised, Lift, fit_gaussian
 from moindre.solvers.least_squares import solve
 from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
-from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion, Model
+from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion
 from moindre.solvers.target import Target
 
 
@@ -80,9 +81,9 @@ def _solve(
     coordinates = coordinates_of(rows, smooths, n_parametric, sums, select)
     given = given_sp(smooths, coordinates, sp)
     coordinates = coordinates._replace(penalties=coordinates.penalties * (given != 0)[:, None])
-    coordinates, notes = _identified(rows, smooths, coordinates, whole)
-    basis, criterion = coordinates.basis, _criterion(rows, coordinates, method, gamma)
-    model = Model(basis.T @ whole[:-1, :-1] @ basis, whole[-1, :-1] @ basis, float(whole[-1, -1]))
+    coordinates, is_weak, notes = _identified(rows, smooths, coordinates, whole)
+    lift, criterion = Lift(coordinates.basis, is_weak), _criterion(rows, coordinates, method, gamma)
+    model = lift.model(_first_pass(rows, target, lift.extra)[0] if is_weak else whole)
     rho, is_estimated = _balanced(model.gram, coordinates.penalties), given < 0
     if (given > 0).any():
         rho = np.where(given > 0, np.log(given * sp_units(rows, smooths, coordinates)), rho)
@@ -90,7 +91,7 @@ def _solve(
     if is_linear:
         optimum = fit_gaussian(criterion, model, rho, bounds)
     else:
-        optimum = Generalised(rows, basis, criterion).fit(model, rho, bounds)
+        optimum = Generalised(rows, lift, criterion).fit(model, rho, bounds)
     return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), notes
 
 
@@ -117,7 +118,7 @@ def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Le
     return learning._replace(design=whole, source=source), smooths
 
 
-def _first_pass(rows: Rows, target: Target) -> tuple[Array, Array]:
+def _first_pass(rows: Rows, target: Target, extra: Array | None = None) -> tuple[Array, Array]:
     """The cross-products of the columns and the working response at the start, and the columns' plain sums."""
     family = rows.family
     is_plain = family == GAUSSIAN and rows.design.intercept and rows.glimpse.weights is None
@@ -126,24 +127,27 @@ def _first_pass(rows: Rows, target: Target) -> tuple[Array, Array]:
     def summarise(block: Block) -> tuple[Gram, Array | None]:
         sums = None if is_plain else block.cross(np.ones(len(block)))
         if family == GAUSSIAN:
-            return target.gram(block), sums
+            return target.gram(block, extra), sums
         eta = family.link.of_mean(family.starting_mean(block.y, block.weights))
         # A Gaussian response may lie where its link has no value.
         eta = np.where(np.isfinite(eta), eta, level)
         _, root, pearson = family.working(block.y, block.weights, eta)
-        return block.gram(root * (eta if block.offset is None else eta - block.offset) + pearson, root), sums
+        return block.gram(root * (eta if block.offset is None else eta - block.offset) + pearson, root, extra), sums
 
     gram, sums = rows.reduce(summarise)
     whole = rows.matrix(gram)
     if not np.isfinite(whole).all():
         raise DataError(f"The response or the weights overflow under the {family.link.name} link. Check their units.")
-    return whole, whole[0, :-1] if sums is None else sums
+    return whole, whole[0, : rows.design.width] if sums is None else sums
 
 
 def _identified(
     rows: Rows, smooths: list[Smooth], coordinates: Coordinates, whole: Array
-) -> tuple[Coordinates, list[str]]:
-    """A penalty determines its own coefficients. Of the others, those that repeat earlier ones are left out."""
+) -> tuple[Coordinates, bool, list[str]]:
+    """A penalty determines its own coefficients. Of the others, those that repeat earlier ones are left out.
+
+    One that nearly does is replaced by its residual, and the second result says whether any was.
+    """
     free = np.flatnonzero(~coordinates.penalties.any(axis=0))
     basis, nobs = coordinates.basis[:, free], rows.census.nobs
     if len(free) >= nobs:
@@ -173,16 +177,13 @@ def _identified(
         for at, owner in zip(free.tolist(), coordinates.owners[free].tolist())
     ]
     notes: list[str] = []
+    if solution.sweep is not None:
+        coordinates.basis[:, free[solution.sweep.columns]] = basis @ solution.sweep.combinations
     if solution.rank < len(free):
         aliased = listing(dict.fromkeys(names[at] for at in np.flatnonzero(~solution.kept)))
         notes.append(f"Aliased, being constant or a combination of earlier terms, and so left out: {aliased}.")
         coordinates = coordinates.only(np.delete(np.arange(len(coordinates.owners)), free[~solution.kept]))
-    if solution.sweep is not None and len(
-        severe := np.flatnonzero(solution.squares * np.square(solution.root).sum(axis=1) > 1e8)
-    ):
-        unstable = listing(dict.fromkeys(names[at] for at in severe))
-        notes.append(Doubt(f"Nearly collinear columns: {unstable}. Their estimates are unstable."))
-    return coordinates, notes
+    return coordinates, solution.sweep is not None, notes + near_collinearity_notes(solution, names)
 
 
 def _balanced(gram: Array, penalties: Array) -> Array:
