@@ -153,6 +153,12 @@ def test_skew_and_outliers(smoother):
     )
 
 
+def test_an_offset_is_part_of_the_prediction():
+    data = simulate(200)
+    fit, plain = md.ppr("y ~ a + b + offset(c)", data), md.ppr("I(y - c) ~ a + b", data)
+    np.testing.assert_allclose([fit.fitted, fit.predict(data)], [plain.fitted + data.c] * 2, atol=1e-9)
+
+
 def test_a_product_needs_two_terms(smoother):
     data = simulate(300).assign(y=lambda d: d.a * d.b + np.random.default_rng(1).normal(0, 0.1, 300))
     assert md.ppr("y ~ .", data, 2, smoother=smoother).glance().r_squared > 0.97

@@ -60,21 +60,22 @@ def ppr(
             pruned = dict(pursuit.stages(fewest, most, progress))
             errors = pursuit.early_errors | pruned
         stage = pursuit.stage()
-        fitted = (table.y - (table.target - stage.predict(stage.directions @ table.z).T) * table.scales[:, None]).T
+        projections = stage.directions @ table.z
+        fitted = stage.predict(projections) * table.scales + table.centres + table.offset[:, None]
         glance = _glance(rows, table, errors[fewest], fewest)
     if fewest * (len(z) + 2) >= rows.census.nobs * len(target):
         notes.append(
             Doubt(f"{counted(fewest, 'term')} of {len(z)} columns can fit these few rows by chance. Use fewer.")
         )
-    slopes = rows.standardisation.in_data_units(table.whitening @ stage.directions.T)
-    directions = Directions(rows.standardisation, table.whitening @ stage.directions.T, slopes)
+    slopes = table.whitening @ stage.directions.T
+    directions = Directions(rows.standardisation, slopes, rows.standardisation.in_data_units(slopes))
     fit = PursuitFit(
         tuple(notes),
         learning._replace(design=design),
         glance,
         stage,
         directions,
-        table._replace(z=stage.directions @ table.z),
+        table._replace(z=projections),
         fitted,
         errors,
         validated,

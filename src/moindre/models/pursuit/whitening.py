@@ -27,6 +27,7 @@ class Whitened(NamedTuple):
     whitening: Array  # (the design's columns, columns of z)
     centres: Array
     scales: Array
+    offset: Array
 
 
 def whiten(rows: Rows, notes: list[str]) -> Whitened:
@@ -53,14 +54,15 @@ def whiten(rows: Rows, notes: list[str]) -> Whitened:
         / census.total_weight
     )
     y = np.array(rows.layout.response(rows.source.table.whole().take(rows.positions())), ndmin=2)
-    target = y - rows.collect(lambda block: np.asarray(block.offset)) if rows.design.offsets else y
+    offset = rows.collect(lambda block: np.asarray(block.offset)) if rows.design.offsets else np.zeros(1)
+    target = y - offset
     centres, scales = _moments(target, weights)
     if not scales.all():
         name = rows.design.response.label
         raise DataError(
             f"The response {name} is constant{' in some column' * (len(y) > 1)}: there is nothing to explain."
         )
-    return Whitened(z, y, (target - centres[:, None]) / scales[:, None], weights, whitening, centres, scales)
+    return Whitened(z, y, (target - centres[:, None]) / scales[:, None], weights, whitening, centres, scales, offset)
 
 
 def _moments(values: Array, weights: Array) -> tuple[Array, Array]:
