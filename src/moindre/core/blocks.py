@@ -38,6 +38,11 @@ class Block:
         """Each row's position in the source."""
         return self.start + (np.arange(len(self)) if self.complete is None else np.flatnonzero(self.complete))
 
+    @property
+    def row_weights(self) -> Array:
+        """The weights, or ones where there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def only_rows(self, keep: Array) -> "Block":
         """`keep` is a mask."""
         rows, complete = np.flatnonzero(keep), keep

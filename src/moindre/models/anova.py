@@ -155,7 +155,7 @@ def _check_nested(small: ParametricFit, large: ParametricFit) -> None:
 
 
 def _response_and_weights(block: Block) -> Array:
-    return np.column_stack([block.y, np.ones(len(block)) if block.weights is None else block.weights])
+    return np.column_stack([block.y, block.row_weights])
 
 
 def _can_reproduce(fit: ParametricFit, eta: Array) -> bool:

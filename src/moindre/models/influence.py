@@ -70,7 +70,7 @@ class FittedRows:
             eta = block.linear_predictor(self.coef)
             _, root, pearson = self.rows.family.working(block.y, block.weights, eta)
             mu, hat = self.rows.family.link.mean(eta), self._leverage(block, root)
-            weights = np.ones(len(block)) if block.weights is None else block.weights
+            weights = block.row_weights
             spread = np.where((hat < 1) & (weights > 0) & (sigma > 0), sigma * np.sqrt(1 - hat), np.nan)
             cooksd = np.square(pearson / spread) * hat / ((1 - hat) * self.rank)
             deviance = self._residuals(block, eta, "deviance")

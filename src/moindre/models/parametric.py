@@ -278,7 +278,7 @@ class ParametricFit(Fit):
         if self._rows.family != GAUSSIAN:
             raise OptionError("A prediction interval needs a Gaussian linear model. Use interval='confidence'.")
         if table is None:
-            return 1 / self._rows.collect(lambda block: np.ones(len(block)) if block.weights is None else block.weights)
+            return 1 / self._rows.collect(lambda block: block.row_weights)
         if weights is None:
             if self._rows.design.weights is not None:
                 notes.append(Doubt("The fit is weighted, but these intervals assume a weight of 1. Pass weights=."))

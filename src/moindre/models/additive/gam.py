@@ -208,6 +208,6 @@ def _criterion(rows: Rows, coordinates: Coordinates, method: str, gamma: float) 
     n_free *= method == "REML"
     if rows.family.name != "gamma":
         return Criterion(method, coordinates.penalties, nobs, gamma, NormalProfile(nobs - gamma * n_free, gamma).at)
-    weights = rows.collect(lambda block: np.ones(len(block)) if block.weights is None else block.weights)
+    weights = rows.collect(lambda block: block.row_weights)
     profile = GammaProfile(*np.unique(weights[weights > 0], return_counts=True), n_free, gamma)
     return Criterion(method, coordinates.penalties, nobs, gamma, profile.at)

@@ -81,7 +81,7 @@ def score_fold(problem: Problem, fold: int, path: Path, measure: str, by_row: bo
         block = whole.only_columns(path.columns).only_rows(
             is_held if whole.weights is None else is_held & (whole.weights > 0)
         )
-        y, weights = block.y, np.ones(len(block)) if block.weights is None else block.weights
+        y, weights = block.y, block.row_weights
         eta = block.times(flat).reshape(len(block), *path.coefs.shape[1:])
         if data.family == GAUSSIAN.name:
             y = problem.target.of(block) if isinstance(whole, Block) else y

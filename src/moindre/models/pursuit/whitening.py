@@ -49,10 +49,7 @@ def whiten(rows: Rows, notes: list[str]) -> Whitened:
     notes += census_notes(census, rows.source.table.n_rows) + collinearity_notes(rows, solution)
     whitening = solution.root[:, 1:] * math.sqrt(census.total_weight)
     z = np.ascontiguousarray(np.concatenate(rows.reduce(lambda block: [block.times(whitening).T]), axis=1))
-    weights = (
-        rows.collect(lambda block: np.ones(len(block)) if block.weights is None else block.weights)
-        / census.total_weight
-    )
+    weights = rows.collect(lambda block: block.row_weights) / census.total_weight
     y = np.array(rows.layout.response(rows.source.table.whole().take(rows.positions())), ndmin=2)
     offset = rows.collect(lambda block: np.asarray(block.offset)) if rows.design.offsets else np.zeros(1)
     target = y - offset
