@@ -32,11 +32,11 @@ class Source:
         chunk_rows = rows_per_chunk(width)
         return cls(table.select(names, copy=table.n_rows <= chunk_rows), chunk_rows)
 
-    def with_longer_chunks(self, factor: int) -> "Source":
-        return Source(
-            self.table.select(self.table.names, copy=self.chunk_rows < self.table.n_rows <= self.chunk_rows * factor),
-            self.chunk_rows * factor,
-        )
+    def rechunked(self, width: int, factor: int = 1) -> "Source":
+        """For blocks of `width` columns, `factor` times as long as usual."""
+        table, chunk_rows = self.table, rows_per_chunk(width) * factor
+        is_newly_single = self.chunk_rows < table.n_rows <= chunk_rows
+        return Source(table.select(table.names, copy=True) if is_newly_single else table, chunk_rows)
 
     @property
     def is_single_chunk(self) -> bool:

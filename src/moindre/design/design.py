@@ -99,6 +99,9 @@ class Design:
             start += term.width
         return replace(self, terms=tuple(kept))
 
+    def extended(self, variables: tuple[Variable, ...], term: ModelTerm) -> "Design":
+        return Design(self.formula, variables, (*self.terms, term), self.intercept, self.offsets, self.weights)
+
     def with_intercept(self) -> "Design":
         """For a model that needs a column of ones, whatever the formula says. Terms stay coded as they are."""
         return self if self.intercept else replace(self, intercept=True).narrowed(self.terms)

@@ -1,5 +1,6 @@
 """Builds a design's columns on a chunk. A missing value or an unknown level gives NaN."""
 
+import math
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
@@ -42,9 +43,9 @@ class Layout:
         self.centred = np.zeros(design.width, dtype=bool)  # the columns that an intercept lets us shift
         for term in design.terms:
             variable = design.variables[term.parts[0].variable]
-            cells = np.prod([part.width for part in term.parts if part.coding in _CODED], dtype=float)
-            self.centred[term.start : term.stop] = design.intercept and all(p.coding not in _CODED for p in term.parts)
-            if allow_sparse and cells >= _SPARSE_RATIO:
+            cells = [part.width for part in term.parts if part.coding in _CODED]
+            self.centred[term.start : term.stop] = design.intercept and not cells
+            if allow_sparse and math.prod(cells) >= _SPARSE_RATIO:
                 self.sparse_terms.append((term, len(sparse_at)))
                 sparse_at += range(term.start, term.stop)
                 continue

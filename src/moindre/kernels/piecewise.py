@@ -47,3 +47,18 @@ def evaluate_cubics(x: Array, breaks: Array, coefs: Array, values: Array) -> Non
             at, t = pieces[i], gaps[i]
             values[j, i] = coefs[at, 0, j] + t * (coefs[at, 1, j] + t * (coefs[at, 2, j] + t * coefs[at, 3, j]))
             values[k, i] = coefs[at, 0, k] + t * (coefs[at, 1, k] + t * (coefs[at, 2, k] + t * coefs[at, 3, k]))
+
+
+@kernel
+def with_straight_ends(breaks: Array, inner: Array) -> Array:
+    """The `coefs` of `evaluate_cubics`, from `inner` of shape (4, pieces between the breaks, functions)."""
+    coefs, t = np.zeros((len(breaks) + 1, 4, inner.shape[2])), breaks[-1] - breaks[-2]
+    for piece in range(len(breaks) - 1):
+        for power in range(4):
+            for j in range(inner.shape[2]):
+                coefs[piece + 1, power, j] = inner[power, piece, j]
+    for j in range(inner.shape[2]):
+        a, b, c, d = coefs[-2, 0, j], coefs[-2, 1, j], coefs[-2, 2, j], coefs[-2, 3, j]
+        coefs[0, 0, j], coefs[0, 1, j] = coefs[1, 0, j], coefs[1, 1, j]
+        coefs[-1, 0, j], coefs[-1, 1, j] = a + t * (b + t * (c + t * d)), b + t * (2 * c + 3 * t * d)
+    return coefs

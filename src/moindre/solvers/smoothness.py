@@ -2,6 +2,7 @@
 
 The criteria and their exact derivatives follow Wood (2011). Every penalty is diagonal, which makes them short. With
 A = (G + diag(s))^-1 and L[j] the j-th penalty times its parameter, d coef / d rho[j] = -A (L[j] * coef).
+Each part of a criterion is an expansion, as `kernels.smoothness` describes.
 """
 
 import math
@@ -12,12 +13,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dsyev, dtrtri
 
 from moindre.core.arrays import Array
+from moindre.kernels import smoothness as kernels
 
 METHODS = ("GCV.Cp", "REML", "ML")
-_MAX_ITERATIONS, _MAX_HALVINGS, _MAX_STEP = 200, 25, 5.0
+_MAX_ITERATIONS, _MAX_HALVINGS = 200, 25
 # A parameter this far, in logarithm, from balancing its term's information has no more effect.
 REACH = 28.0
-_FLAT, _LEDGE = 2e-5, 1e-8
 
 
 class Model(NamedTuple):
@@ -48,93 +49,90 @@ class Criterion(NamedTuple):
 
 class Point(NamedTuple):
     rho: Array
-    value: float
-    gradient: Array
-    hessian: Array
+    expansion: Array  # with its whole Hessian
     coef: Array
     slopes: Array  # (parameters, coefficients): d coef / d rho
 
+    @property
+    def value(self) -> float:
+        return self.expansion.item(0)  # type: ignore[no-any-return]
 
-_Expansion = tuple[float, Array, Array]
+    @property
+    def gradient(self) -> Array:
+        return self.expansion[0, 1:]
+
+    @property
+    def hessian(self) -> Array:
+        return self.expansion[1:, 1:]
 
 
 def inverse_root(gram: Array, penalty: Array) -> tuple[Array, float] | None:
     """R for which R R' inverts gram + diag(penalty), and the log determinant. None unless it is positive definite."""
     if not len(gram):
         return gram, 0.0
-    matrix = gram.copy()
-    matrix.ravel()[:: len(matrix) + 1] += penalty
-    factor, failed = dpotrf(matrix.T, overwrite_a=True)
-    log_det = 2 * float(np.log(factor.diagonal()).sum())
-    return None if failed or not math.isfinite(log_det) else (dtrtri(factor, overwrite_c=True)[0], log_det)
+    factor, failed = dpotrf(kernels.plus_diagonal(np.ascontiguousarray(gram), penalty).T, overwrite_a=True)
+    log_det = math.nan if failed else kernels.log_determinant(factor.T)
+    return (dtrtri(factor, overwrite_c=True)[0], log_det) if math.isfinite(log_det) else None
 
 
 def evaluate(criterion: Criterion, model: Model, rho: Array) -> Point | None:
-    """The Hessians of the parts below leave out their diagonal term, which equals the gradient and is added last."""
-    scaled = criterion.penalties * np.exp(rho)[:, None]
-    penalty = scaled.sum(axis=0)
+    scaled, penalty = kernels.scale_penalties(criterion.penalties, rho)
     if (found := inverse_root(model.gram, penalty)) is None:
         return None
     root, log_det = found
-    inverse, effects = root @ root.T, model.cross @ root
-    coef = root @ effects
-    slopes = (scaled * -coef) @ inverse
-    penalised = max(model.total - float(effects @ effects), 1e-14 * model.total)
+    inverse, effects = root.dot(root.T), model.cross.dot(root)
+    coef, least = root.dot(effects), 1e-14 * model.total
+    value = max(model.total - float(effects.dot(effects)), least)
+    penalised, slopes = kernels.penalised_deviance(value, coef, inverse, scaled)
 
-    def along(direction: Array) -> tuple[Array, Array]:
-        """The derivatives of direction @ coef."""
+    def along(value: float, direction: Array) -> Array:
+        """With the derivatives of direction @ coef."""
         half = (scaled * (inverse @ direction)) @ slopes.T
-        return slopes @ direction, -half - half.T
+        return _expansion(value, slopes @ direction, -half - half.T)
 
-    drift: _Expansion | None = None
+    drift = None
     if model.drift is not None and model.anchor is not None:
-        drift = (float(model.drift @ (coef - model.anchor)), *along(model.drift))
+        drift = along(float(model.drift @ (coef - model.anchor)), model.drift)
     if criterion.method == "GCV.Cp":
-        gradient, hessian = along(-2 * penalty * coef)
-        deviance = max(penalised - float(penalty @ (coef * coef)), 1e-14 * model.total)
-        fit = deviance, gradient, hessian + 2 * slopes @ model.gram @ slopes.T
+        deviance = along(max(value - float(penalty @ (coef * coef)), least), -2 * penalty * coef)
+        deviance[1:, 1:] += 2 * slopes @ model.gram @ slopes.T
         other = None if model.expected is None else inverse_root(model.expected, penalty)
-        total = _prediction_error(
-            criterion, fit, _plus(_degrees(inverse if other is None else other[0] @ other[0].T, scaled, penalty), drift)
-        )
+        degrees = _degrees(inverse if other is None else other[0] @ other[0].T, scaled, penalty)
+        total = _prediction_error(criterion, deviance, degrees if drift is None else degrees + drift)
     else:
-        pulls = scaled * coef
-        determinants = _determinants(criterion, model, inverse, log_det, scaled, penalty)
-        total = _likelihood(criterion, (penalised, pulls @ coef, 2 * pulls @ slopes.T), _plus(determinants, drift))
-    value, gradient, hessian = total
-    hessian.ravel()[:: len(rho) + 1] += gradient
-    return Point(rho, value, gradient, hessian, coef, slopes) if math.isfinite(value) else None
+        if criterion.method == "ML" and (found := determinant_root(criterion, model.gram, penalty)):
+            inverse, log_det = found[0] @ found[0].T, found[1]
+        total = kernels.half_log_determinants(log_det, inverse, scaled, penalty)
+        if drift is not None:
+            total += drift / 2
+        _add_likelihood(total, criterion, penalised)
+    kernels.complete_hessian(total)
+    return Point(rho, total, coef, slopes) if math.isfinite(total.item(0)) else None
 
 
-def _plus(first: _Expansion, second: _Expansion | None) -> _Expansion:
-    return first if second is None else (first[0] + second[0], first[1] + second[1], first[2] + second[2])
+def _expansion(value: float, gradient: Array, hessian: Array) -> Array:
+    packed = np.zeros((len(gradient) + 1, len(gradient) + 1))
+    packed[0, 0], packed[0, 1:], packed[1:, 1:] = value, gradient, hessian
+    return packed
 
 
-def _degrees(inverse: Array, scaled: Array, penalty: Array) -> _Expansion:
+def _degrees(inverse: Array, scaled: Array, penalty: Array) -> Array:
     sandwich = inverse - (inverse * penalty) @ inverse
     degrees = len(penalty) - float(penalty @ inverse.diagonal())
-    return degrees, -scaled @ sandwich.diagonal(), 2 * scaled @ (inverse * sandwich) @ scaled.T
+    return _expansion(degrees, -scaled @ sandwich.diagonal(), 2 * scaled @ (inverse * sandwich) @ scaled.T)
 
 
-def _logarithm(weight: float, value: float, gradient: Array, hessian: Array) -> _Expansion:
-    share = gradient / value
-    return weight * math.log(value), weight * share, weight * (hessian / value - share[:, None] * share)
-
-
-def _prediction_error(criterion: Criterion, deviance: _Expansion, degrees: _Expansion) -> _Expansion:
+def _prediction_error(criterion: Criterion, deviance: Array, degrees: Array) -> Array:
     """UBRE where the scale is known, and otherwise the logarithm of GCV."""
     n, gamma = criterion.nobs, criterion.gamma
     if criterion.profile is None:
-        return (
-            deviance[0] / 2 + gamma * degrees[0],
-            deviance[1] / 2 + gamma * degrees[1],
-            deviance[2] / 2 + gamma * degrees[2],
-        )
-    if n <= gamma * degrees[0] or not deviance[0]:
-        return math.inf, deviance[1], deviance[2]
-    return _plus(
-        _logarithm(n / 2, *deviance), _logarithm(-n, n - gamma * degrees[0], -gamma * degrees[1], -gamma * degrees[2])
-    )
+        return deviance / 2 + gamma * degrees
+    total, fit, left = np.zeros(deviance.shape), deviance.item(0), n - gamma * degrees.item(0)
+    if left <= 0 or not fit:
+        return total + math.inf
+    kernels.add_function(total, deviance, n / 2 * math.log(fit), n / 2 / fit, -1 / fit)
+    kernels.add_function(total, degrees, -n * math.log(left), n * gamma / left, gamma / left)
+    return total
 
 
 def determinant_root(criterion: Criterion, gram: Array, penalty: Array) -> tuple[Array, float] | None:
@@ -149,30 +147,12 @@ def determinant_root(criterion: Criterion, gram: Array, penalty: Array) -> tuple
     return root, found[1]
 
 
-def _determinants(
-    criterion: Criterion, model: Model, inverse: Array, log_det: float, scaled: Array, penalty: Array
-) -> _Expansion:
-    """log |G + S| - log |S|."""
-    if criterion.method == "ML" and (found := determinant_root(criterion, model.gram, penalty)):
-        inverse, log_det = found[0] @ found[0].T, found[1]
-    positive = penalty + (penalty == 0)
-    shares = scaled / positive
-    gradient = scaled @ inverse.diagonal() - shares.sum(axis=1)
-    return (
-        log_det - float(np.log(positive).sum()),
-        gradient,
-        shares @ shares.T - scaled @ (inverse * inverse) @ scaled.T,
-    )
-
-
-def _likelihood(criterion: Criterion, penalised: _Expansion, determinants: _Expansion) -> _Expansion:
-    deviance, gradient, hessian = penalised
-    value, scale = deviance / (2 * criterion.gamma), 1.0
+def _add_likelihood(total: Array, criterion: Criterion, penalised: Array) -> None:
+    deviance = penalised.item(0)
+    value, scale, bend = deviance / (2 * criterion.gamma), 1.0, 0.0
     if criterion.profile is not None:
-        value, scale = criterion.profile(deviance)
-        hessian = hessian - gradient[:, None] * (gradient / deviance)
-    weight = 1 / (2 * scale * criterion.gamma)
-    return value + determinants[0] / 2, weight * gradient + determinants[1] / 2, weight * hessian + determinants[2] / 2
+        (value, scale), bend = criterion.profile(deviance), -1 / deviance if deviance else 0.0
+    kernels.add_function(total, penalised, value, 1 / (2 * scale * criterion.gamma), bend)
 
 
 class Bounds(NamedTuple):
@@ -181,30 +161,21 @@ class Bounds(NamedTuple):
     low: Array
     high: Array
 
-    def free(self, point: Point) -> Array:
-        free: Array = np.where(point.gradient > 0, point.rho > self.low, point.rho < self.high)
-        return free
-
     def steepest(self, point: Point) -> float:
-        return float(np.abs(point.gradient * self.free(point)).max(initial=0.0))
+        is_free = np.where(point.gradient > 0, point.rho > self.low, point.rho < self.high)
+        return float(np.abs(point.gradient * is_free).max(initial=0.0))
 
 
 def minimise(criterion: Criterion, model: Model, point: Point, bounds: Bounds) -> tuple[Point, bool]:
     """And whether it converged."""
     for _ in range(_MAX_ITERATIONS):
-        # Far up, the criterion is flat. Where it curves down toward smaller parameters, the minimum is still below.
-        is_ledge = (point.gradient > _LEDGE) & (point.hessian.diagonal() < -0.5 * point.gradient)
-        free = bounds.free(point) & ((np.abs(point.gradient) > _FLAT / 10) | is_ledge)
-        gradient = point.gradient * free
-        if np.abs(gradient).max(initial=0.0) < _FLAT and not (is_ledge & free).any():
+        is_minimum, gradient, hessian = kernels.free_part(point.expansion, point.rho, *bounds)
+        if is_minimum:
             return point, True
-        values, vectors, _ = dsyev(point.hessian * (free * free[:, None]))
-        step = vectors @ (-gradient @ vectors / np.maximum(np.abs(values), 1e-9))
-        # As a term becomes straight, the criterion decays like exp(-rho), and Newton would add just one each time.
-        is_tail = (np.abs(step - 1) < 0.12) & (gradient > -0.005)
-        step = np.where(is_tail, _MAX_STEP, step * min(_MAX_STEP / np.abs(step).max(), 1.0))
+        values, vectors, _ = dsyev(hessian)
+        step = kernels.newton_step(gradient, values, vectors.T)
         for _ in range(_MAX_HALVINGS):
-            trial = evaluate(criterion, model, np.minimum(np.maximum(point.rho + step, bounds.low), bounds.high))
+            trial = evaluate(criterion, model, kernels.moved(point.rho, step, *bounds))
             if trial is not None and trial.value <= point.value + 1e-13 * (abs(point.value) + criterion.nobs):
                 break
             step = step / 2

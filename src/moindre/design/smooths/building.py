@@ -6,17 +6,19 @@ constraint, which needs their means: the solver imposes it on the cross-products
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, check_choice
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Column, numbers
+from moindre.data.frames import numbered
 from moindre.data.table import Chunk
 from moindre.design.design import Design, ModelTerm, Part
 from moindre.design.freezing import check_finite
@@ -110,7 +112,7 @@ def _part(design: Design, at: int) -> Part:
 def _add_term(design: Design, specification: Specification, margins: list[_Learned]) -> tuple[Design, int]:
     """And the number of columns for each level of its `by`."""
     variables, inputs = design.variables, [design.variables[at] for at in specification.variables]
-    parts = [_part(design, at) for at in specification.variables]
+    parts = [] if margins else [_part(design, at) for at in specification.variables]
     width = math.prod([len(margin.penalty) for margin in margins] or [part.width for part in parts])
     by = [] if specification.by is None else [_part(design, specification.by)]
     if by and by[0].coding == "numbers" and by[0].width > 1:
@@ -124,14 +126,12 @@ def _add_term(design: Design, specification: Specification, margins: list[_Learn
             Tensor(tuple(each.functions for each in margins), sizes) if len(margins) > 1 else margins[0].functions
         )
         expression = Learned(functions, tuple(each.expression for each in inputs), specification.label)
-        columns, numeric = (
-            tuple(name for each in inputs for name in getattr(each, kind)) for kind in ("columns", "numeric_columns")
-        )
-        suffixes = tuple(f".{number}" for number in range(1, width + 1))
+        columns = tuple([name for each in inputs for name in each.columns])
+        numeric = tuple([name for each in inputs for name in each.numeric_columns])
         parts = [Part(len(variables), "numbers", width)]
-        variables = (*variables, Variable(specification.label, expression, columns, numeric, suffixes))
+        variables = (*variables, Variable(specification.label, expression, columns, numeric, numbered(".", width)))
     term = ModelTerm(specification.label, (*parts, *by), design.width, stop)
-    return replace(design, variables=variables, terms=(*design.terms, term)), width
+    return design.extended(variables, term), width
 
 
 def _smooths_of(
@@ -139,12 +139,9 @@ def _smooths_of(
 ) -> list[Smooth]:
     term, is_centred = design.terms[-1], bool(margins) and specification.kind != "ti"
     diagonals = [margin.penalty for margin in margins] or [np.ones(width)]
-    penalties = np.zeros((0, width))
-    for at, margin in enumerate(specification.margins):
-        if not margin.is_fixed:
-            shape = [-1 if other == at else 1 for other in range(len(diagonals))]
-            spread = diagonals[at].reshape(shape) + np.zeros([len(each) for each in diagonals])
-            penalties = np.vstack([penalties, spread.ravel()])
+    spread = diagonals if len(diagonals) == 1 else [each.ravel() for each in np.meshgrid(*diagonals, indexing="ij")]
+    penalties = np.array([own for own, margin in zip(spread, specification.margins) if not margin.is_fixed])
+    penalties = penalties.reshape(len(penalties), width)
     rotation = reduce(np.kron, [margin.rotation for margin in margins]) if margins else None
     whole = Smooth(term.label, slice(term.start, term.stop), term, specification, penalties, rotation, is_centred)
     if specification.by is None:
@@ -181,8 +178,9 @@ def _points(design: Design, specification: Specification, margin: Margin, rows: 
 def _distinct(points: list[Array]) -> Array:
     """Shape (dimension, different points), in order."""
     values = np.sort(points[0])[None] if len(points) == 1 else np.array(points)[:, np.lexsort(points[::-1])]
-    is_new = (values[:, 1:] != values[:, :-1]).any(axis=0)
-    return values if is_new.all() else values[:, np.append(True, is_new)]
+    differs = values[:, 1:] != values[:, :-1]
+    is_new = differs[0] if len(points) == 1 else differs.any(axis=0)
+    return values if np.count_nonzero(is_new) == len(is_new) else values[:, np.append(True, is_new)]
 
 
 def _dimension(specification: Specification, margin: Margin, count: int, order: int) -> tuple[int, str]:
@@ -234,7 +232,9 @@ def _learn_margin(
             basis = cubic_regression(distinct[0], k, None if given is None else given[0], margin.basis == "cc")
         if specification.kind != "s":
             basis = _for_tensor(basis, specification, margin, points)
-        values, rotation = np.linalg.eigh(basis.penalty)
+        values, rotation, failed = dsyevd(basis.penalty)
+        if failed or not math.isfinite(values[-1]):
+            raise np.linalg.LinAlgError
     except FormulaError as error:
         raise FormulaError(f"In {specification.label}: {error}.") from None
     except np.linalg.LinAlgError:

@@ -1,14 +1,16 @@
 """Bases of one predictor that are piecewise cubic: `cr`, `cc` and `ps`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError
 from moindre.data.columns import Column, numbers
-from moindre.kernels.piecewise import evaluate_cubics
+from moindre.kernels.bases import cardinal_pieces, curvature_system, even_ranks
+from moindre.kernels.piecewise import evaluate_cubics, with_straight_ends
 
 
 class Functions(Protocol):
@@ -39,10 +41,7 @@ class Cubics:
     @classmethod
     def of(cls, origin: float, unit: float, breaks: Array, inner: Array, is_cyclic: bool = False) -> Self:
         """`inner` is (4, pieces between the breaks, functions)."""
-        coefs, last = np.zeros((len(breaks) + 1, 4, inner.shape[2])), breaks[-1] - breaks[-2]
-        coefs[1:-1], coefs[0, :2] = inner.transpose(1, 0, 2), inner[:2, 0]
-        coefs[-1, :2] = np.array([[1, last, last**2, last**3], [0, 1, 2 * last, 3 * last**2]]) @ inner[:, -1]
-        return cls(origin, unit, breaks, coefs, is_cyclic)
+        return cls(origin, unit, breaks, with_straight_ends(breaks, np.ascontiguousarray(inner)), is_cyclic)
 
     def __call__(self, *columns: Column) -> Array:
         values = np.empty((self.coefs.shape[2], len(columns[0])))
@@ -56,38 +55,22 @@ class Cubics:
 
     def combined(self, matrix: Array) -> Self:
         coefs = self.coefs.reshape(-1, len(matrix)) @ matrix
-        return replace(self, coefs=coefs.reshape(len(self.coefs), 4, -1))
-
-
-def _even_ranks(distinct: Array, count: int) -> Array:
-    """Quantiles of sorted values, from the least to the greatest."""
-    place = np.arange(count) * ((len(distinct) - 1) / (count - 1))
-    low = np.minimum(place.astype(np.intp), len(distinct) - 2)
-    return distinct[low] + (place - low) * (distinct[low + 1] - distinct[low])  # type: ignore[no-any-return]
+        return type(self)(self.origin, self.unit, self.breaks, coefs.reshape(len(self.coefs), 4, -1), self.is_cyclic)
 
 
 def cubic_regression(distinct: Array, k: int, knots: Array | None, is_cyclic: bool) -> Basis:
     """Each function is one at its own knot and zero at the others; the penalty is the integrated squared curvature."""
     if knots is not None and is_cyclic and len(knots) == 2:
         distinct, knots = np.union1d(distinct, knots), None
-    knots = _even_ranks(distinct, k) if knots is None else knots
+    knots = even_ranks(distinct, k) if knots is None else knots
     if len(knots) != k:
         raise FormulaError(f"k is {k}, but there are {len(knots)} knots")
     origin, unit = float(knots[0]), float(knots[-1] - knots[0])
     breaks = (knots - origin) / unit
-    widths = (breaks[1:] - breaks[:-1])[:, None]
-    values = np.eye(k - 1)[np.arange(k) % (k - 1)] if is_cyclic else np.eye(k)
-    # Which curvatures are free: all around a cycle, and the inner ones of a natural spline.
-    free = values if is_cyclic else values[:, 1:-1]
-    slopes, left, right = (values[1:] - values[:-1]) / widths, free[:-1], free[1:]
-    bends = (left - right).T @ slopes
-    masses = (left.T @ ((2 * left + right) * widths) + right.T @ ((left + 2 * right) * widths)) / 6
-    solved = np.linalg.solve(masses, bends)
-    before, after = left @ solved, right @ solved
-    inner = np.array(
-        [values[:-1], slopes - widths * (2 * before + after) / 6, before / 2, (after - before) / (6 * widths)]
-    )
-    return Basis(Cubics.of(origin, unit, breaks, inner, is_cyclic), bends.T @ solved, 1 if is_cyclic else 2)
+    masses, bends = curvature_system(breaks, is_cyclic)
+    curvatures = dposv(masses, bends)[1]
+    cubics = Cubics.of(origin, unit, breaks, cardinal_pieces(breaks, curvatures), is_cyclic)
+    return Basis(cubics, bends.T @ curvatures, 1 if is_cyclic else 2)
 
 
 # The uniform B-splines that overlap one piece, by degree: a row per power, and a column per function.

@@ -1,7 +1,7 @@
 """Reads `s()`, `te()` and `ti()` from a formula."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from moindre.core.errors import FormulaError, listing
 from moindre.data.table import Table
@@ -32,7 +32,7 @@ class Specification:
     by: int | None
     sp: tuple[float, ...]
 
-    @property
+    @cached_property
     def variables(self) -> tuple[int, ...]:
         return tuple(at for margin in self.margins for at in margin.variables)
 

@@ -9,6 +9,7 @@ from moindre.core.errors import OptionError
 from moindre.design.rows import Rows
 from moindre.design.smooths.building import Smooth, sample_of
 from moindre.formula.evaluation import evaluate
+from moindre.kernels.bases import centred_basis
 
 
 class Coordinates(NamedTuple):
@@ -22,24 +23,12 @@ class Coordinates(NamedTuple):
 
 
 def _centred(smooth: Smooth, means: Array) -> tuple[Array, Array]:
-    """A basis of the functions of mean zero, and their penalties.
-
-    The constraint is met with unpenalised functions alone, so the penalties stay diagonal.
-    """
-    identity, is_free = np.eye(len(means)), ~smooth.penalties.any(axis=0)
-    if not is_free.any():
-        # Only a penalty of order zero leaves none; it is then a multiple of the identity.
+    """A basis of the functions of mean zero, and their penalties."""
+    basis, pivot = centred_basis(means, smooth.penalties)
+    if pivot < 0:
+        # Only a penalty of order zero leaves no free function; it is then a multiple of the identity.
         return np.linalg.qr(means[:, None], mode="complete").Q[:, 1:], smooth.penalties[:, 1:]
-    pivot = int(np.abs(means * is_free).argmax())
-    length = float(np.sqrt(means[is_free] @ means[is_free]))
-    direction = means * is_free / length
-    # A reflection among the free functions turns the pivot into `direction`, and the others away from it.
-    normal = direction + np.copysign(identity[pivot], direction[pivot])
-    basis = (
-        identity - normal[:, None] * (normal / abs(normal[pivot])) - direction[:, None] * (means * ~is_free / length)
-    )
-    keep = np.arange(len(means)) != pivot
-    return basis[:, keep], smooth.penalties[:, keep]
+    return basis, np.concatenate([smooth.penalties[:, :pivot], smooth.penalties[:, pivot + 1 :]], axis=1)
 
 
 def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: Array, select: bool) -> Coordinates:
@@ -52,10 +41,11 @@ def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: A
     penalty_owners, at = list[int](), n_parametric
     for number, smooth in enumerate(smooths):
         size = smooth.penalties.shape[1]
-        own, diagonals = np.eye(size), smooth.penalties
         if smooth.is_centred:
             # The levels of a `by` share one constraint, over all the rows.
             own, diagonals = _centred(smooth, means[smooth.term.start : smooth.term.stop].reshape(-1, size).sum(axis=0))
+        else:
+            own, diagonals = np.eye(size), smooth.penalties
         if select and len(diagonals) and (is_free := ~diagonals.any(axis=0)).any():
             diagonals = np.vstack([diagonals, is_free])
         span, first = slice(at, at + own.shape[1]), len(penalty_owners)

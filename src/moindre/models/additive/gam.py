@@ -12,8 +12,7 @@ from moindre.core.errors import DataError, OptionError, check_between, check_cho
 from moindre.core.families import GAUSSIAN, Family, family_named
 from moindre.core.summaries import Gram
 from moindre.core.threads import single_threaded_blas
-from moindre.data.source import Source
-from moindre.data.table import Table
+from moindre.data.table import Chunk, Table
 from moindre.design.census import census_notes, check_response_varies
 from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
@@ -80,7 +79,7 @@ def _solve(
     whole, sums = _first_pass(rows, target)
     coordinates = coordinates_of(rows, smooths, n_parametric, sums, select)
     given = given_sp(smooths, coordinates, sp)
-    coordinates = coordinates._replace(penalties=coordinates.penalties * (given != 0)[:, None])
+    coordinates.penalties[given == 0] = 0.0
     coordinates, is_weak, notes = _identified(rows, smooths, coordinates, whole)
     lift, criterion = Lift(coordinates.basis, is_weak), _criterion(rows, coordinates, method, gamma)
     model = lift.model(_first_pass(rows, target, lift.extra)[0] if is_weak else whole)
@@ -109,20 +108,25 @@ def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Le
     learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite)
     design, table = learning.design, learning.source.table
     learning.notes.extend(check_response(design, family.name, family.base_name == "binomial"))
-    plain = Rows(design, learning.source, family)
-    check_response_varies(plain.census, design, family)
-    complete = table.whole() if plain.census.n_complete == table.n_rows else table.whole().take(plain.positions())
-    whole, smooths, notes = add_smooths(design, specifications, complete, knots)
+    whole, smooths, notes = add_smooths(design, specifications, _complete_rows(learning, family), knots)
     learning.notes.extend(notes)
-    source = Source.of(table, table.names, len(layout_of(whole, table.n_rows).dense_at))
+    source = learning.source.rechunked(len(layout_of(whole, table.n_rows).dense_at))
     return learning._replace(design=whole, source=source), smooths
+
+
+def _complete_rows(learning: Learning, family: Family) -> Chunk:
+    table, variables = learning.source.table, learning.design.variables
+    is_plain = table.n_rows > 1 and all(each.is_plain for each in variables)
+    if is_plain and math.isfinite(sum([table.column(each.columns[0]).sum() for each in variables])):  # type: ignore[union-attr]
+        return table.whole()
+    plain = Rows(learning.design, learning.source, family)
+    return table.whole() if plain.census.n_complete == table.n_rows else table.whole().take(plain.positions())
 
 
 def _first_pass(rows: Rows, target: Target, extra: Array | None = None) -> tuple[Array, Array]:
     """The cross-products of the columns and the working response at the start, and the columns' plain sums."""
     family = rows.family
     is_plain = family == GAUSSIAN and rows.design.intercept and rows.glimpse.weights is None
-    level = family.link.of_mean(np.abs(rows.glimpse.y).sum(keepdims=True) / len(rows.glimpse))
 
     def summarise(block: Block) -> tuple[Gram, Array | None]:
         sums = None if is_plain else block.cross(np.ones(len(block)))
@@ -130,11 +134,12 @@ def _first_pass(rows: Rows, target: Target, extra: Array | None = None) -> tuple
             return target.gram(block, extra), sums
         eta = family.link.of_mean(family.starting_mean(block.y, block.weights))
         # A Gaussian response may lie where its link has no value.
-        eta = np.where(np.isfinite(eta), eta, level)
+        eta = np.where(np.isfinite(eta), eta, family.link.of_mean(np.abs(rows.glimpse.y).mean(keepdims=True)))
         _, root, pearson = family.working(block.y, block.weights, eta)
         return block.gram(root * (eta if block.offset is None else eta - block.offset) + pearson, root, extra), sums
 
     gram, sums = rows.reduce(summarise)
+    check_response_varies(rows.census, rows.design, family)
     whole = rows.matrix(gram)
     if not np.isfinite(whole).all():
         raise DataError(f"The response or the weights overflow under the {family.link.name} link. Check their units.")
@@ -168,10 +173,9 @@ def _identified(
 
         return rows.reduce(summarise)
 
-    shift = np.append(
-        rows.standardisation.shift[free[coordinates.owners[free] < 0]], np.zeros((coordinates.owners[free] >= 0).sum())
-    )
-    solution = solve(cross_products, shift, lambda: nobs)
+    solution = solve(cross_products, rows.standardisation.shift[free] * (coordinates.owners[free] < 0), lambda: nobs)
+    if solution.sweep is None and solution.rank == len(free):
+        return coordinates, False, []
     names = [
         rows.design.names[at] if owner < 0 else f"the straight part of {smooths[owner].label}"
         for at, owner in zip(free.tolist(), coordinates.owners[free].tolist())
@@ -191,23 +195,23 @@ def _balanced(gram: Array, penalties: Array) -> Array:
 
     The criteria can have several minima. From here, Newton's method most often finds the one that mgcv does.
     """
-    information, rho = gram.diagonal(), []
-    for penalty in penalties:
-        own = (penalty > 0) & (information > 0)
-        ratios = sorted((information[own] / penalty[own]).tolist())
+    rho = []
+    for each in (gram.diagonal() / penalties).tolist():
+        ratios = sorted([ratio for ratio in each if 0 < ratio < math.inf])
         rho.append(math.log(ratios[len(ratios) // 2]) - 1 if ratios else 0.0)
     return np.array(rho)
 
 
 def _criterion(rows: Rows, coordinates: Coordinates, method: str, gamma: float) -> Criterion:
-    nobs, n_free = rows.census.nobs, int((~coordinates.penalties.any(axis=0)).sum())
+    nobs, penalties = rows.census.nobs, np.ascontiguousarray(coordinates.penalties)
+    n_free = penalties.shape[1] - np.count_nonzero(penalties.any(axis=0))
     if not rows.family.estimates_dispersion:
-        return Criterion(method, coordinates.penalties, nobs, gamma, None)
+        return Criterion(method, penalties, nobs, gamma, None)
     if nobs <= gamma * n_free:
         raise OptionError(f"gamma = {gamma:g} leaves the {nobs:,} rows no degrees of freedom. Use a smaller one.")
     n_free *= method == "REML"
     if rows.family.name != "gamma":
-        return Criterion(method, coordinates.penalties, nobs, gamma, NormalProfile(nobs - gamma * n_free, gamma).at)
+        return Criterion(method, penalties, nobs, gamma, NormalProfile(nobs - gamma * n_free, gamma).at)
     weights = rows.collect(lambda block: block.row_weights)
     profile = GammaProfile(*np.unique(weights[weights > 0], return_counts=True), n_free, gamma)
-    return Criterion(method, coordinates.penalties, nobs, gamma, profile.at)
+    return Criterion(method, penalties, nobs, gamma, profile.at)

@@ -43,7 +43,7 @@ class Degrees(NamedTuple):
 
 def degrees_of(covariance: Array, gram: Array) -> Degrees:
     shrinkage = covariance @ gram
-    return Degrees(shrinkage.diagonal(), 2 * shrinkage.diagonal() - np.einsum("ij,ji->i", shrinkage, shrinkage))
+    return Degrees(shrinkage.diagonal(), 2 * shrinkage.diagonal() - np.vecdot(shrinkage, shrinkage.T))
 
 
 class _Sums(NamedTuple):

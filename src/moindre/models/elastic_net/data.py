@@ -14,6 +14,7 @@ from moindre.data.columns import Level
 from moindre.design.bare import BareMatrix, is_numeric_matrix, is_sparse
 from moindre.design.census import census_notes, check_response_varies
 from moindre.design.design import INTERCEPT
+from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_offsets, check_response, learn_design
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
@@ -60,7 +61,9 @@ class NetData:
         loss = MultinomialLoss(GAUSSIAN, n_classes) if family == "multinomial" else Loss(family_named(family))
         check_offsets(design, loss.n_outputs)
         # Each fold has only a share of a chunk's rows, or a thread of its own, so longer chunks serve it better.
-        source = learning.source.with_longer_chunks(2) if is_validated else learning.source
+        source = learning.source.rechunked(
+            len(layout_of(design, learning.source.table.n_rows).dense_at), 1 + is_validated
+        )
         rows = Rows(design, source, loss.family, is_centred=intercept)
         return cls(learning, rows, bare, loss, family, intercept)
 
