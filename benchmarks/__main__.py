@@ -3,10 +3,10 @@
 import argparse
 import fnmatch
 
-from benchmarks import additive, linear, penalised, pursuit
+from benchmarks import additive, linear, neural, penalised, pursuit
 from benchmarks.harness import measure, peak_memory
 
-WORKLOADS = linear.WORKLOADS | penalised.WORKLOADS | additive.WORKLOADS | pursuit.WORKLOADS
+WORKLOADS = linear.WORKLOADS | penalised.WORKLOADS | additive.WORKLOADS | pursuit.WORKLOADS | neural.WORKLOADS
 
 
 def show(name, timing):

@@ -2,12 +2,9 @@
 
 from functools import partial
 
-import numpy as np
-import pandas as pd
-
 import moindre as md
 from benchmarks.harness import Contender, InR, Workload
-from benchmarks.simulated import TEST_ROWS, squared_error
+from benchmarks.simulated import ridge_functions, squared_error
 
 
 def _workload(train, test, nterms, max_terms, goal):
@@ -21,12 +18,7 @@ def _workload(train, test, nterms, max_terms, goal):
 
 
 def ridges(n_rows, goal):
-    rng = np.random.default_rng(0)
-    x, directions = rng.standard_normal((n_rows + TEST_ROWS, 10)), rng.standard_normal((10, 3))
-    first, second, third = (x @ (directions / np.linalg.norm(directions, axis=0))).T
-    frame = pd.DataFrame(x).add_prefix("x")
-    frame["y"] = rng.normal(np.sin(2 * first) + second**2 / 2 + np.tanh(2 * third), 0.3)
-    return _workload(frame[:n_rows].copy(), frame[n_rows:], 3, 5, goal)
+    return _workload(*ridge_functions(n_rows), 3, 5, goal)
 
 
 def iris():

@@ -42,5 +42,15 @@ def matrices(n_rows, n_columns, family="gaussian", correlation=0.3, density=None
     return np.array(x[:n_rows], order=order), y[:n_rows], x[n_rows:], y[n_rows:]
 
 
+def ridge_functions(n_rows):
+    """Training and test frames: three curves, each of its own projection of ten columns."""
+    rng = np.random.default_rng(0)
+    x, directions = rng.standard_normal((n_rows + TEST_ROWS, 10)), rng.standard_normal((10, 3))
+    first, second, third = (x @ (directions / np.linalg.norm(directions, axis=0))).T
+    frame = pd.DataFrame(x).add_prefix("x")
+    frame["y"] = rng.normal(np.sin(2 * first) + second**2 / 2 + np.tanh(2 * third), 0.3)
+    return frame[:n_rows].copy(), frame[n_rows:]
+
+
 def squared_error(predicted, y):
     return np.mean((np.ravel(predicted) - np.ravel(y)) ** 2)

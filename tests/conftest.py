@@ -33,3 +33,18 @@ def base():
     rng = np.random.default_rng(1)
     x, z, noise = rng.standard_normal((3, 50))
     return pd.DataFrame({"y": 1 + 2 * x - z + 0.3 * noise, "x": x, "z": z})
+
+
+@pytest.fixture
+def stripes(tmp_path):
+    """A folder of noisy pictures whose stripes run one way or the other."""
+    from PIL import Image
+
+    folder, rng = tmp_path / "stripes", np.random.default_rng(0)
+    folder.mkdir()
+    for number in range(12):
+        pixels = (rng.integers(60, size=(32, 32)) + 150 * (np.arange(32) // 8 % 2)).astype(np.uint8)
+        Image.fromarray(pixels).save(folder / f"upright{number}.png")
+        Image.fromarray(pixels.T).save(folder / f"level{number}.png")
+    (folder / "README").write_text("Stripes.")
+    return folder

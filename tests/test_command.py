@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -127,3 +128,30 @@ def test_text_in_the_data_cannot_drive_the_terminal(run, tmp_path):
 )
 def test_heavy_libraries_load_only_when_used(code, absent):
     subprocess.run([sys.executable, "-c", f"{code}; import sys; assert {absent!r} not in sys.modules"], check=True)
+
+
+@pytest.mark.parametrize("hidden", ["0", "3,2"])
+def test_a_network(run, hidden):
+    record = json.loads(run("fit", "trees", "--model", "neuralnet", "--hidden", hidden, "--json")[1])
+    assert list(record["coefficients"])[-1] == ("Height" if hidden == "0" else "Volume")
+    assert record["glance"]["r_squared"] > 0.94
+
+
+def test_a_perceptron(run):
+    record = json.loads(run("fit", "iris", 'Species == "setosa" ~ .', "--model", "perceptron", "--json")[1])
+    assert record["converged"]
+    assert record["coefficients"]["(Intercept)"] == -record["threshold"]
+
+
+def test_a_folder_of_images(run, stripes):
+    status, out, err = run("fit", stripes)
+    assert (status, out.splitlines()[-1]) == (0, "Accuracy on 6 held-out images: 1.000")
+    assert "Skipped 1 file" in err
+    assert json.loads(run("fit", stripes, "--size", "4x4", "--json")[1])["glance"]["n_weights"] == 17 * 16 + 17
+    assert "takes no formula" in run("fit", stripes, "y ~ x")[2]
+
+
+def test_a_game(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("paper\nwhat\nR\n2\nq\nrock\n"))
+    assert run("play", "--opponent", "cycle")[1].splitlines()[-1] == "Wins: 1, losses: 1, draws: 1."
+    assert "draw-as-loss" in run("play", "--tournament", "--rounds", 20, "--moves", 5)[1]

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from moindre.core.errors import DataError, FitError, FitWarning, FormulaError, MoindreError, OptionError
 
 if TYPE_CHECKING:
-    from moindre import datasets
+    from moindre import datasets, games
     from moindre.data.files import read_table
+    from moindre.data.idx import read_idx
+    from moindre.data.images import read_images
     from moindre.models.additive.fit import AdditiveFit
     from moindre.models.additive.gam import gam
     from moindre.models.anova import anova, drop1
@@ -15,6 +17,10 @@ if TYPE_CHECKING:
     from moindre.models.elastic_net.glmnet import PathFit, glmnet
     from moindre.models.glm import GeneralisedFit, glm
     from moindre.models.lm import LinearFit, lm
+    from moindre.models.neural.fit import NetworkFit
+    from moindre.models.neural.gradient_descent import gradient_descent
+    from moindre.models.neural.neuralnet import neuralnet
+    from moindre.models.neural.perceptron import PerceptronFit, perceptron
     from moindre.models.pursuit.fit import PursuitFit
     from moindre.models.pursuit.ppr import ppr
     from moindre.models.stepwise import step
@@ -31,19 +37,27 @@ __all__ = [
     "GeneralisedFit",
     "LinearFit",
     "MoindreError",
+    "NetworkFit",
     "OptionError",
     "PathFit",
+    "PerceptronFit",
     "PursuitFit",
     "anova",
     "cv_glmnet",
     "datasets",
     "drop1",
     "gam",
+    "games",
     "glm",
     "glmnet",
+    "gradient_descent",
     "lm",
+    "neuralnet",
     "pairs",
+    "perceptron",
     "ppr",
+    "read_idx",
+    "read_images",
     "read_table",
     "step",
 ]
@@ -51,6 +65,8 @@ __all__ = [
 # Each is imported on first use, so that importing the package does not load NumPy.
 _HOMES = {
     "data.files": ("read_table",),
+    "data.idx": ("read_idx",),
+    "data.images": ("read_images",),
     "models.additive.fit": ("AdditiveFit",),
     "models.additive.gam": ("gam",),
     "models.anova": ("anova", "drop1"),
@@ -58,6 +74,10 @@ _HOMES = {
     "models.elastic_net.glmnet": ("PathFit", "glmnet"),
     "models.glm": ("GeneralisedFit", "glm"),
     "models.lm": ("LinearFit", "lm"),
+    "models.neural.fit": ("NetworkFit",),
+    "models.neural.gradient_descent": ("gradient_descent",),
+    "models.neural.neuralnet": ("neuralnet",),
+    "models.neural.perceptron": ("PerceptronFit", "perceptron"),
     "models.pursuit.fit": ("PursuitFit",),
     "models.pursuit.ppr": ("ppr",),
     "models.stepwise": ("step",),
@@ -67,8 +87,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "datasets":
-            return import_module("moindre.datasets")
+        if name in ("datasets", "games"):
+            return import_module(f"moindre.{name}")
         for home, names in _HOMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(import_module(f"moindre.{home}"), name))

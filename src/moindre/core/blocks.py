@@ -70,6 +70,11 @@ class Block:
             shared=True,
         )
 
+    def as_matrix(self) -> Array:
+        if self.sparse is None:
+            return self.dense[:, :-1]
+        return self._in_order(self.dense[:, :-1].T, self.sparse.T.toarray()).T
+
     def squared(self) -> "Block":
         return replace(self, dense=np.square(self.dense), sparse=None if self.sparse is None else self.sparse.power(2))
 

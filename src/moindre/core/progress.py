@@ -29,13 +29,15 @@ class Progress:
 
     def advance(self, amount: float) -> None:
         """Raises in a worker whose caller has left, by an interrupt or an error, so that the worker stops too."""
+        if self._is_over:
+            raise InterruptedError
+        if self._show_at is None:
+            return
         with self._lock:
-            if self._is_over:
-                raise InterruptedError
             self._done += amount
             if self._bar is not None:
                 self._bar.update(min(self._done, self._total) - self._bar.n)
-            elif self._show_at is not None and time.monotonic() > self._show_at:
+            elif not self._is_over and time.monotonic() > self._show_at:
                 from tqdm import tqdm
 
                 layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"

@@ -66,11 +66,15 @@ def single_threaded_blas() -> Iterator[None]:
                 shared.limit.restore_original_limits()
 
 
+def has_spare_cores() -> bool:
+    return WORKERS > 1 and not threading.current_thread().name.startswith(_THREAD_NAME)
+
+
 def map_reduce(
     work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]
 ) -> Result:
     """Runs `work` on the pool, and merges its results in the order of `items`, so that timing never changes a sum."""
-    if len(items) == 1 or WORKERS == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if len(items) == 1 or not has_spare_cores():
         return reduce(merge, map(work, items))
     float_errors = np.geterr()
 

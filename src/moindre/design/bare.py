@@ -9,6 +9,8 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, counted
+from moindre.core.summaries import merge
+from moindre.core.threads import map_reduce
 from moindre.data.columns import Factor, numbers
 from moindre.data.frames import has_column_names, is_row, numbered, open_table
 from moindre.data.source import BLOCK_NUMBERS
@@ -16,6 +18,7 @@ from moindre.data.table import Table
 from moindre.design.screening import probe, rows_changed
 
 _MOST_NAMED_GAPS = 100
+_CAST_NUMBERS = 60_000
 
 
 def is_sparse(x: Any) -> bool:
@@ -32,8 +35,15 @@ def is_numeric_matrix(x: Any) -> bool:
 def _checksum(values: Any) -> Array:
     """Irregularly weighted sums, one per column, in which any change, NaN or infinity shows."""
     weights = probe(values.shape[0]) * 2.0**-40
-    sums: Array = weights @ values if values.dtype == np.float64 else np.einsum("i,ij->j", weights, values)
-    return sums
+    if values.dtype == np.float64:
+        return weights @ values  # type: ignore[no-any-return]
+    step = _CAST_NUMBERS // max(values.shape[1], 1) + 1
+
+    def of_run(start: int) -> Any:
+        starts = range(start, min(start + 16 * step, len(values)), step)
+        return sum(weights[at : at + step] @ values[at : at + step].astype(np.float64) for at in starts)
+
+    return map_reduce(of_run, range(0, len(values) or 1, 16 * step), merge) + np.zeros(values.shape[1])  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -62,27 +72,27 @@ class BareMatrix:
             values = np.array(x, copy=True if x.size <= BLOCK_NUMBERS else None)
         return cls(values, tuple(names or numbered("V", values.shape[1])), index, _checksum(values))
 
-    def for_new(self, new: Any) -> "BareMatrix":
+    @classmethod
+    def for_new(cls, names: tuple[str, ...], new: Any) -> "BareMatrix":
         """New rows: by name if they have names, and otherwise by position."""
         if has_column_names(new) or is_row(new):
             table = open_table(new)
-            columns = [table.column(name) for name in self.names]
-            for name, column in zip(self.names, columns):
+            columns = [table.column(name) for name in names]
+            for name, column in zip(names, columns):
                 if isinstance(column, Factor) and column.kind != "logical":
                     raise DataError(f"Column {name!r} holds labels, but the model was fitted on numbers there.")
             values = np.array([numbers(column) for column in columns]).T
-            return BareMatrix(values, self.names, table.index, _checksum(values))
+            return cls(values, names, table.index, _checksum(values))
         try:
-            new = new if is_sparse(new) else np.atleast_2d(np.ma.filled(np.ma.asarray(new, dtype=float), np.nan))
+            if not (is_sparse(new) or is_numeric_matrix(new)):
+                new = np.atleast_2d(np.ma.filled(np.ma.asarray(new, dtype=float), np.nan))
         except (TypeError, ValueError):
             new = None
         if not (is_sparse(new) or is_numeric_matrix(new)):
             raise DataError("New rows must be a matrix of numbers, as x was.")
-        if new.shape[-1] != len(self.names):
-            raise DataError(
-                f"The model was fitted on {counted(len(self.names), 'column')}, but this x has {new.shape[-1]}."
-            )
-        return BareMatrix.of(new, self.names)
+        if new.shape[-1] != len(names):
+            raise DataError(f"The model was fitted on {counted(len(names), 'column')}, but this x has {new.shape[-1]}.")
+        return cls.of(new, names)
 
     def gaps(self) -> Table:
         """A table of the columns that have missing values, so that the design drops and counts those rows."""

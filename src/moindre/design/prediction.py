@@ -44,10 +44,14 @@ def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, 
     if offset is not None:
         table.columns[OFFSET] = table.column(attach_offset(table, offset)[0])
     for variable in design.predictors:
-        for name in variable.numeric_columns:
-            if isinstance(column := table.column(name), Factor):
-                table.columns[name] = _as_numbers(table, name, column)
+        read_as_numbers(table, variable.numeric_columns)
     return table
+
+
+def read_as_numbers(table: Table, names: tuple[str, ...]) -> None:
+    for name in names:
+        if isinstance(column := table.column(name), Factor):
+            table.columns[name] = _as_numbers(table, name, column)
 
 
 def _as_numbers(table: Table, name: str, column: Factor) -> Array:

@@ -1,4 +1,4 @@
-"""The one decorator for kernels."""
+"""The decorators for kernels."""
 
 import sys
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +20,16 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """A scalar function that becomes part of the loop which calls it, so that the loop can be vectorised."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def either(function: Function) -> Function:
+    """Compiled where a kernel calls it, and plain Python where Python does."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -125,7 +125,7 @@ class NetData:
         else:
             x, unnamed = None, self.learning.unnamed_columns
             if self.bare is not None:
-                matrix = self.bare.for_new(new)
+                matrix = BareMatrix.for_new(self.bare.names, new)
                 x, new = matrix.values, matrix.gaps()
             table = open_new(design, new.toarray() if is_sparse(new) else new, unnamed, offset)
             eta = map_new_rows(design, None, table, lambda block: of_block(block, own))

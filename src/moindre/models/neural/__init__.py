@@ -1,0 +1,1 @@
+"""`neuralnet`, `gradient_descent` and `perceptron`."""

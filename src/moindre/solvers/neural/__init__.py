@@ -1,0 +1,1 @@
+"""Trains networks: one backpropagation, and five optimisers over it."""

@@ -1,0 +1,76 @@
+"""Trains a perceptron, and tests whether any could succeed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import FitError
+from moindre.core.progress import Progress
+from moindre.kernels import perceptron as kernels
+from moindre.solvers.neural.examples import Columns, batch_of, map_batches
+
+_PATIENCE = 50
+# Up to this many numbers, the weights after every update are tried on all the rows.
+_ALWAYS_COUNTED = 20_000
+_FIRST_ROWS = 500
+_BOX, _THINNEST = 1e4, 1e-10
+
+
+class Trace(NamedTuple):
+    updates: Array  # the row of each
+    counts: Array  # of updates, per epoch
+    mistakes: int  # by the weights kept
+    is_separable: bool
+
+    @property
+    def epochs(self) -> int:
+        return len(self.counts)
+
+
+def train(x: Array, y: Array, params: Array, bias: float, epochs: int) -> tuple[Array, Trace]:
+    """It gives up early where the best weights have long stood, and the classes are not separable."""
+    y, best, rows = np.ascontiguousarray(y), params.copy(), np.empty(len(y), np.int32)
+    record, updates = np.array([len(y) + 1, 0, x.size > _ALWAYS_COUNTED]), []
+    separable, improved_at = None, 0
+    with Progress("perceptron", epochs) as progress:
+        for number in range(epochs):
+            before = record[0]
+            updates.append(rows[: kernels.epoch(x, y, params, bias, best, record, rows)].copy())
+            if (last := kernels.mistakes(x, y, params, record[0])) < record[0]:
+                best, record[0] = params.copy(), last
+            improved_at, record[1] = number if record[0] < before else improved_at, record[1] * 0.9
+            if record[0] and separable is None and number - improved_at >= _PATIENCE:
+                separable = is_separable(x, y, bool(bias))
+            if not record[0] or (separable is False and number - improved_at >= _PATIENCE):
+                break
+            progress.advance(1)
+    if not record[0] or separable is None:
+        separable = not record[0] or is_separable(x, y, bool(bias))
+    return best, Trace(np.concatenate(updates), np.array(list(map(len, updates))), int(record[0]), separable)
+
+
+def is_separable(x: Array, y: Array, has_bias: bool) -> bool:
+    """By a linear programme on a growing set of rows: if those cannot be separated, nor can all."""
+    from scipy.optimize import linprog
+
+    everyone, signs = np.arange(len(y)), 2 * y - 1
+    scaling, step = Columns.of(x, everyone).scaling(True, has_bias), max(_FIRST_ROWS, 2 * x.shape[1])
+    chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:step])
+    # Without a threshold to move, the second class may lie on the plane itself.
+    needed = np.ones(len(y)) if has_bias else y
+    while True:
+        rows = batch_of(x, chosen, scaling) * signs[chosen, None]
+        # The widest margin for weights within a box. Asking only for feasibility fails where the margin is thin.
+        limits, costs = np.column_stack([-rows, needed[chosen]]), np.append(np.zeros(rows.shape[1]), -1.0)
+        found = linprog(costs, limits, np.zeros(len(rows)), bounds=(-_BOX, _BOX))
+        if found.x is None:
+            raise FitError(f"The test of separability failed: {found.message}")
+        if found.x[-1] < _THINNEST * _BOX:
+            return False
+        direction = found.x[:-1] / found.x[-1]
+        margins = np.concatenate(map_batches(x, everyone, scaling, lambda batch, _: [batch @ direction])) * signs  # noqa: B023
+        wrong = np.setdiff1d(np.flatnonzero(margins < needed / 2), chosen)
+        if not len(wrong):
+            return True
+        chosen = np.union1d(chosen, wrong[np.argsort(margins[wrong])[:step]])

@@ -1,0 +1,47 @@
+"""Chooses a small network's L2 penalty by cross-validation."""
+
+from functools import cache
+
+import numpy as np
+
+from moindre.core.progress import Progress
+from moindre.solvers.neural.examples import Examples
+from moindre.solvers.neural.full_batch import quasi_newton
+from moindre.solvers.neural.monitor import Monitor
+from moindre.solvers.neural.network import Network
+from moindre.solvers.neural.objective import Objective
+
+# The penalty times the number of rows is this ratio to a whole power.
+_RATIO, _LOWEST, _HIGHEST = 3.0, -6, 5
+_FOLDS, _MOST_HELD_ROWS = 5, 600
+_ITERATIONS, _ROUGHLY = 150, 1e-2
+_WORTH_MOVING = 0.99
+
+
+def validated_penalty(network: Network, examples: Examples, rng: np.random.Generator) -> float:
+    """It walks from a middling penalty, up or down, for as long as the held-out loss falls."""
+    order = rng.permutation(examples.rows)
+    order = order[np.argsort(examples.y[order, 0], kind="stable")]
+    # Every fold spans the range of the response. Large folds need not all be tried.
+    folds = [order[at::_FOLDS] for at in range(_FOLDS)][: -(-_MOST_HELD_ROWS * _FOLDS // len(order))]
+    splits = [
+        (examples.only(np.setdiff1d(order, held)), Objective(network, examples._replace(rows=held))) for held in folds
+    ]
+    starts = [network.initial(rng) for _ in folds]
+    with Progress("choosing l2", 6 * len(folds) * _ITERATIONS) as progress:
+
+        @cache
+        def held_out(power: int) -> float:
+            total = 0.0
+            for (training, held), start in zip(splits, starts):
+                monitor = Monitor(None, False, progress, "L-BFGS's own")
+                monitor.tolerance = _ROUGHLY
+                objective = Objective(network, training, _RATIO**power / len(training.rows))
+                quasi_newton(objective, start, monitor, _ITERATIONS, 1e-5)
+                total += held.at(monitor.best, False).loss
+            return total
+
+        power, way = 0, 1 if held_out(1) < held_out(0) else -1
+        while _LOWEST <= power + way <= _HIGHEST and held_out(power + way) < _WORTH_MOVING * held_out(power):
+            power += way
+    return _RATIO**power / len(order)
