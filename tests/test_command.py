@@ -3,6 +3,8 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import moindre as md
@@ -96,12 +98,9 @@ def test_mistakes_get_one_message(run, arguments, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "Empty CSV"),
+        (b"", "is empty"),
         (b"x,y\n", "no rows"),
-        (b"x;y\n1;2\n", "not separated by commas"),
-        (b"Title,,\nx,y,z\n1,2,3\n", "may be a title"),
-        (b"x,y\n1,2\n3\n", "Expected 2 columns"),
-        (b"x,y\n\xe9,2\nb,3\n", "not UTF-8"),
+        (b"x,y\n1,2\n3\n", "Line 3 of table.csv has 1 cell"),
         (b"x,y\n1,2\n2,inf\n3,5\n", "y is infinite in row 2 of table.csv"),
     ],
 )
@@ -155,3 +154,73 @@ def test_a_game(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("paper\nwhat\nR\n2\nq\nrock\n"))
     assert run("play", "--opponent", "cycle")[1].splitlines()[-1] == "Wins: 1, losses: 1, draws: 1."
     assert "draw-as-loss" in run("play", "--tournament", "--rounds", 20, "--moves", 5)[1]
+
+
+def read(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+@pytest.mark.filterwarnings("ignore::moindre.FitWarning")
+@pytest.mark.parametrize("model", ["lm", "glm", "lasso", "gam", "ppr", "neuralnet"])
+def test_save_and_predict_in_pieces(run, tmp_path, monkeypatch, model):
+    jobs, saved, new = md.datasets.load("prestige"), tmp_path / "m.moindre", tmp_path / "new.csv"
+    assert run("fit", "prestige", "--model", model, "--save", saved, "--report", tmp_path / "page.html")[0] == 0
+    assert "md.datasets.load(&#39;prestige&#39;)" in (tmp_path / "page.html").read_text("utf-8")
+    jobs.iloc[:, ::-1].drop(columns="prestige").rename(columns=str.upper).to_csv(new, sep=";", decimal=",", index=False)
+    monkeypatch.setattr("moindre.data.reading.decoding.PIECE_BYTES", 500)
+    status, out, err = run("predict", saved, new)
+    np.testing.assert_allclose(read(out).prediction, md.load(saved).predict(jobs), rtol=1e-12)
+    assert (status, err) == (0, "Note: 4 rows had a missing predictor, and so the prediction NA.\n")
+
+
+def test_intervals_kept_columns_and_empty_rows(run, tmp_path):
+    (fit := md.lm("Volume ~ Girth", md.datasets.load("trees"))).save(saved := tmp_path / "m")
+    (new := tmp_path / "new.csv").write_text('id,Girth\n007,10\n,\n"=1+1",12\n-5,14\n"a;@b",16\n')
+    assert run("predict", saved, new, "--interval", "prediction", "--keep", "id", "-o", tmp_path / "out.csv")[:2] == (
+        0,
+        "",
+    )
+    found = pd.read_csv(tmp_path / "out.csv", dtype={"id": str})
+    assert found.id.fillna("").tolist() == ["007", "", "'=1+1", "-5", "a;'@b"]
+    expected = fit.predict({"Girth": [10, np.nan, 12, 14, 16]}, interval="prediction")
+    np.testing.assert_allclose(found[["prediction", "lwr", "upr"]], expected)
+
+
+def test_classes_and_their_probabilities(run, tmp_path):
+    iris = md.datasets.load("iris").replace({"setosa": "=cmd()"})
+    (fit := md.neuralnet("Species ~ .", iris, 0)).save(saved := tmp_path / "m")
+    found = read(run("predict", saved, "iris", "--probabilities")[1])
+    assert found.prediction[0] == "'=cmd()"
+    np.testing.assert_allclose(found.filter(like="probability_"), fit.fitted)
+    assert "Only lm, glm and gam" in run("predict", saved, "iris", "--se")[2]
+
+
+def test_images_are_predicted_by_name(run, stripes, tmp_path):
+    run("fit", stripes, "--save", saved := tmp_path / "m", "--report", tmp_path / "page.html")
+    found = read(run("predict", saved, stripes)[1])
+    assert found.prediction.tolist() == found.file.str.extract(r"(\D+)")[0].tolist()
+    assert run("predict", saved, stripes / "level3.png")[1] == "file,prediction\nlevel3.png,level\n"
+    assert "would overwrite" in run("predict", saved, stripes, "-o", stripes / "level3.png")[2]
+
+
+def test_no_input_is_overwritten_and_a_failure_keeps_the_old_output(run, tmp_path):
+    md.lm("Volume ~ Girth", md.datasets.load("trees")).save(saved := tmp_path / "m")
+    (data := tmp_path / "d.csv").write_text(text := "Girth,Volume\n1,2\n2,3\nwide,5\n")
+    (link := tmp_path / "link.csv").hardlink_to(data)
+    for arguments in (
+        ("predict", saved, data, "-o", link),
+        ("predict", saved, data, "-o", saved),
+        ("fit", data, "--save", data),
+    ):
+        assert "would overwrite" in run(*arguments)[2]
+    (old := tmp_path / "old.csv").write_text("old")
+    assert "'wide' in row 3 of d.csv" in run("predict", saved, data, "-o", old)[2]
+    assert (data.read_text(), old.read_text(), len(list(tmp_path.iterdir()))) == (text, "old", 4)
+
+
+def test_compare(run, tmp_path):
+    status, out, _ = run("compare", "trees", "Volume ~ .", "--save", tmp_path / "m", "--report", tmp_path / "page.html")
+    assert (status, out.count("<- recommended")) == (0, 1)
+    record = json.loads(run("compare", "trees", "--json", "--models", "lm,lasso")[1])
+    assert (record["recommended"], len(record["table"])) == ("lm", 3)
+    assert md.load(tmp_path / "m").glance().nobs == 31

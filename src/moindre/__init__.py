@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from moindre.core.errors import DataError, FitError, FitWarning, FormulaError, MoindreError, OptionError
+from moindre.core.version import __version__
 
 if TYPE_CHECKING:
     from moindre import datasets, games
+    from moindre.comparison.compare import compare
+    from moindre.comparison.result import Comparison
     from moindre.data.files import read_table
     from moindre.data.idx import read_idx
     from moindre.data.images import read_images
@@ -24,11 +27,12 @@ if TYPE_CHECKING:
     from moindre.models.pursuit.fit import PursuitFit
     from moindre.models.pursuit.ppr import ppr
     from moindre.models.stepwise import step
+    from moindre.models.storage.files import load
     from moindre.report.pairs import pairs
 
-__version__ = "0.1.0"
 __all__ = [
     "AdditiveFit",
+    "Comparison",
     "CrossValidatedFit",
     "DataError",
     "FitError",
@@ -42,7 +46,9 @@ __all__ = [
     "PathFit",
     "PerceptronFit",
     "PursuitFit",
+    "__version__",
     "anova",
+    "compare",
     "cv_glmnet",
     "datasets",
     "drop1",
@@ -52,6 +58,7 @@ __all__ = [
     "glmnet",
     "gradient_descent",
     "lm",
+    "load",
     "neuralnet",
     "pairs",
     "perceptron",
@@ -64,6 +71,8 @@ __all__ = [
 
 # Each is imported on first use, so that importing the package does not load NumPy.
 _HOMES = {
+    "comparison.compare": ("compare",),
+    "comparison.result": ("Comparison",),
     "data.files": ("read_table",),
     "data.idx": ("read_idx",),
     "data.images": ("read_images",),
@@ -81,6 +90,7 @@ _HOMES = {
     "models.pursuit.fit": ("PursuitFit",),
     "models.pursuit.ppr": ("ppr",),
     "models.stepwise": ("step",),
+    "models.storage.files": ("load",),
     "report.pairs": ("pairs",),
 }
 

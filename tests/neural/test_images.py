@@ -48,6 +48,7 @@ def test_sub_folders_are_classes_and_other_files_are_noted(tmp_path):
         (["a1.png", "17.png"], "class of '17.png'"),
         (["cat/1.png", "dog/1.png", "stray.png"], "'stray.png' lie in none"),
         (["train/cat/1.png", "train/dog/1.png", "test/cat/1.png"], "classes are unclear"),
+        (["train/pos1.png", "train/neg1.png", "test/pos2.png"], "classes are unclear"),
     ],
 )
 def test_unclear_folders(tmp_path, names, message):

@@ -165,3 +165,36 @@ def test_plots_show_the_fit_and_keep_text_as_text():
     assert len(fit.plot_weights((1, 2)).axes) == 3
     with pytest.raises(md.FitError, match="exactly two"):
         md.neuralnet("Species ~ .", IRIS).plot_boundary()
+
+
+@pytest.mark.parametrize(("n_rows", "shape"), [(10, np.square), (100, lambda x: np.sin(3 * np.pi * x))])
+def test_the_penalty_search_is_not_stopped_by_a_flat_start(n_rows, shape):
+    x = np.linspace(-1, 1, n_rows)
+    assert md.neuralnet(x, shape(x)).glance().r_squared > 0.95
+
+
+def test_parity():
+    bits = np.arange(64)[:, None] >> np.arange(6) & 1
+    assert md.neuralnet(bits, bits.sum(axis=1) % 2).glance().accuracy == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": "rprop", "learning_rate": 1000},
+        {"learning_rate": 1e-7},
+        {"optimizer": "adam", "standardize": False},
+        {"hidden": 0, "optimizer": "adam", "standardize": False},
+    ],
+)
+def test_a_stall_is_not_convergence(options):
+    with pytest.warns(md.FitWarning, match="did not converge"):
+        assert not md.neuralnet("prestige ~ education + income", md.datasets.load("prestige"), **options).converged
+
+
+@unconverged
+def test_the_default_rate_adapts_and_separation_is_found_under_any_optimiser():
+    x = np.random.default_rng(0).standard_normal((300, 40))
+    assert md.neuralnet(x, x[:, 0], 0, optimizer="sgd", batch_size=1, epochs=30).glance().r_squared > 0.99
+    fit = md.neuralnet('(Species == "setosa") ~ Petal.Length', IRIS, 0, optimizer="rprop")
+    assert "separable (by Petal.Length)" in fit.notes[-1]

@@ -70,11 +70,13 @@ def test_cross_entropy_converges_to_glm(base):
         ("prestige", "prestige ~ education + income + women"),
         ("prestige", "prestige ~ log(income) * type - 1"),
         ("prestige", "prestige ~ I(income + 1e9) + I(women * 1e150) + I(census * 1e-170)"),
+        ("longley", "Employed ~ Year + I(Year^2) + I(Year^3)"),
         ("longley", "Employed ~ ."),
         ("economics", "unemploy ~ ."),
     ],
 )
 @pytest.mark.parametrize("seed", [0, 7])
+@pytest.mark.filterwarnings("ignore:Nearly collinear")
 def test_no_hidden_layer_gives_lm(name, formula, seed):
     data = md.datasets.load(name)
     fit, exact = md.neuralnet(formula, data, hidden=0, seed=seed), md.lm(formula, data)
@@ -96,14 +98,14 @@ def test_no_hidden_layer_gives_glm_unless_that_has_no_answer(seed):
     fit = md.neuralnet("y ~ .", data, hidden=0)
     with warnings.catch_warnings(action="ignore", category=md.FitWarning):
         exact = md.glm("y ~ .", data, "binomial")
-    assert any("separable, so a small L2" in note for note in fit.notes) == (not exact.converged)
+    assert any("separable (by" in note for note in fit.notes) == (not exact.converged)
     if exact.converged:
         np.testing.assert_allclose(fit.coef, exact.coef, rtol=1e-5, atol=1e-6)
 
 
 def test_ambiguous_columns_get_a_small_penalty(base):
     fit = md.neuralnet("y ~ x + z + I(x + z)", base, hidden=0)
-    assert "collinear, so a small L2 penalty" in fit.notes[0]
+    assert "collinear columns (I(x + z)), so a small L2 penalty" in fit.notes[0]
     np.testing.assert_allclose(fit.fitted, md.lm("y ~ x + z", base).fitted, atol=5e-3)
     wide = np.random.default_rng(0).standard_normal((10, 40))
     assert "more columns than rows" in md.neuralnet(wide, wide[:, 0], hidden=0).notes[0]

@@ -4,14 +4,16 @@ import sys
 
 import typer
 
+from moindre.cli.compare import compare
 from moindre.cli.fit import fit
 from moindre.cli.play import play
+from moindre.cli.predict import predict
 from moindre.core.errors import MoindreError
 from moindre.report.text import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(fit)
-app.command()(play)
+for _command in (fit, predict, compare, play):
+    app.command()(_command)
 
 
 @app.callback()

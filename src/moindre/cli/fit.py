@@ -1,7 +1,5 @@
 """`moindre fit`."""
 
-import json
-import math
 import os
 import re
 import warnings
@@ -11,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 import moindre as md
-from moindre.cli.terminal import tell
-from moindre.core.errors import DataError, OptionError, listing, suggestion
-from moindre.core.numerals import quote_name
+from moindre.cli import data as given
+from moindre.cli.terminal import print_json, tell
+from moindre.core.errors import OptionError
 
 
 class Model(StrEnum):
@@ -48,12 +46,14 @@ _ALL_OPTIONS = frozenset().union(*_OPTIONS.values())
 
 def fit(
     context: typer.Context,
-    data: Annotated[str, typer.Argument(help="A file, a folder of images, or a bundled data set such as prestige.")],
-    formula: Annotated[str | None, typer.Argument(help="As in R. The default is the last column on the rest.")] = None,
+    data: Annotated[
+        str, typer.Argument(help="A file, - for standard input, a folder of images, or a bundled data set.")
+    ],
+    formula: given.Formula = None,
     model: Annotated[Model | None, typer.Option(help="The default is lm, or glm if a family or link is given.")] = None,
     family: Annotated[str | None, typer.Option(help="gaussian (the default), binomial, poisson and so on.")] = None,
     link: Annotated[str | None, typer.Option(help="For glm and gam. The default is the family's.")] = None,
-    weights: Annotated[str | None, typer.Option(help="The column that holds each row's weight.")] = None,
+    weights: given.Weights = None,
     method: Annotated[
         str | None, typer.Option(help="How gam chooses smoothness: GCV.Cp (the default), REML or ML.")
     ] = None,
@@ -80,16 +80,28 @@ def fit(
     features: Annotated[str | None, typer.Option(help="For images: hog (the default) or pixels.")] = None,
     size: Annotated[str | None, typer.Option(help="For images: HEIGHTxWIDTH, such as 28x14.")] = None,
     seed: Annotated[int | None, typer.Option(help="For whatever is random.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the summary.")] = False,
+    as_json: given.Json = False,
+    report: given.Report = None,
+    save: given.Save = None,
+    sheet: given.Sheet = None,
+    sep: given.Separator = None,
+    decimal: given.Decimal = None,
+    dayfirst: given.DayFirst = None,
+    header: given.Header = None,
+    na: given.Missing = None,
+    text: given.Text = None,
+    ragged: given.Ragged = None,
+    encoding: given.Encoding = None,
 ) -> None:
     """Fit a model and print its summary."""
     is_folder = os.path.isdir(os.path.expanduser(data))
     model = model or (Model.NEURALNET if is_folder else Model.GLM if family or link else Model.LM)
-    given = {name: value for name, value in context.params.items() if value is not None and name in _ALL_OPTIONS}
+    given.check_outputs({"--save": save, "--report": report}, data)
+    chosen = {name: value for name, value in context.params.items() if value is not None and name in _ALL_OPTIONS}
     if nterms and nterms.isdecimal():
-        given["nterms"] = int(nterms)
+        chosen["nterms"] = int(nterms)
     if hidden not in (None, "auto"):
-        given["hidden"] = _whole_numbers("--hidden", hidden)
+        chosen["hidden"] = _whole_numbers("--hidden", hidden)
     extras: dict[str, Any] = {}
     with warnings.catch_warnings():
         # Every warning is also among the fit's notes.
@@ -101,16 +113,17 @@ def fit(
                 raise OptionError(
                     "A folder of images takes no formula or weights, and --model neuralnet or perceptron."
                 )
-            options = _checked(model, {name: value for name, value in given.items() if name != "seed"})
+            options = _checked(model, {name: value for name, value in chosen.items() if name != "seed"})
             result, extras = fit_images(
                 data, model, options, features, size and _whole_numbers("--size", size), seed or 0
             )
         elif features or size:
             raise OptionError("--features and --size are for a folder of images.")
         else:
-            result = _fit_table(data, formula, model, _checked(model, given))
+            result = _fit_table(data, given.reading_options(context.params), formula, model, _checked(model, chosen))
+        given.write_outputs(result, save, report)
     if as_json:
-        print(json.dumps(_record(result, model, extras), indent=2, allow_nan=False))
+        print_json(_record(result, model, extras))
     else:
         print(result.summary().body)
         if extras:
@@ -119,10 +132,10 @@ def fit(
         tell(f"Note: {note}")
 
 
-def _fit_table(data: str, asked: str | None, model: Model, options: dict[str, Any]) -> Any:
-    (table, response), weights = _open(data), options.get("weights")
+def _fit_table(data: str, reading: dict[str, Any], asked: str | None, model: Model, options: dict[str, Any]) -> Any:
+    (table, response), weights = given.open_data(data, reading), options.get("weights")
     others = [name for name in table.names if name not in (weights, options.get("foldid"))]
-    formula = asked or _default_formula(response, others, weights)
+    formula = asked or given.default_formula(response, others, weights)
     if model is Model.GAM:
         from moindre.models.additive.automatic import smoothed_formula
 
@@ -152,26 +165,6 @@ def _checked(model: Model, options: dict[str, Any]) -> dict[str, Any]:
     return {"alpha": _ALPHAS[model]} | options if model in _ALPHAS else options
 
 
-def _open(data: str) -> tuple[Any, str | None]:
-    """The table, and for a bundled one its usual response."""
-    from moindre.data.frames import open_table
-
-    known = md.datasets.RESPONSES
-    if not os.path.isfile(data) and data.lower() in known:
-        return open_table(md.datasets.load(data.lower())), known[data.lower()]
-    if not os.path.exists(os.path.expanduser(data)):
-        raise DataError(
-            f"{data!r} is neither a file nor a bundled data set ({listing(known)}).{suggestion(data, known)}"
-        )
-    return open_table(data), None
-
-
-def _default_formula(response: str | None, columns: list[str], weights: str | None) -> str:
-    if not columns:
-        raise DataError("The data have no column to be the response.")
-    return f"{quote_name(response or columns[-1])} ~ ." + (f" - {quote_name(weights)}" if weights else "")
-
-
 def _record(result: Any, model: Model, extras: dict[str, Any]) -> Any:
     record = {"model": model.value, "formula": result.formula}
     if model is Model.GAM:
@@ -194,13 +187,4 @@ def _record(result: Any, model: Model, extras: dict[str, Any]) -> Any:
         "glance": result.glance().to_dict() | extras,
         "notes": list(result.notes),
     }
-    return _finite(record)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return record

@@ -23,6 +23,8 @@ def fit_images(
     found = listing((f"{name!r} ({count:,})" for name, count in zip(classes, counts)), 12)
     if len(classes) < 2 or counts.min() < 2:
         raise DataError(f"A classifier needs two or more classes, each of two or more images. These are {found}.")
+    if model == "perceptron" and len(classes) > 2:
+        raise DataError(f"A perceptron takes two classes, but these are {found}. Use --model neuralnet.")
     is_tiny = isinstance(size, int | tuple) and np.min(size) < 16
     recipe = ImageRecipe.of(features or ("pixels" if is_tiny else "hog"), size).sized_for(files)
     assert recipe.size is not None

@@ -35,6 +35,13 @@ def to_column(values: Any, name: str) -> Column:
     return _from_numpy(array, name)
 
 
+def holds_dates(values: Any) -> bool:
+    kind = str(getattr(values, "dtype", None) or getattr(values, "type", "object")).lower()
+    if kind == "object":
+        return isinstance(next(iter(values), None), date)
+    return kind.startswith(("date", "timestamp", "period"))
+
+
 def _from_numpy(values: Array, name: str) -> Column:
     kind = values.dtype.kind
     if kind in "fiu":

@@ -1,63 +1,156 @@
-"""Reads CSV and Parquet files."""
+"""Opens a table's file: delimited text, a workbook or Parquet, perhaps gzipped."""
 
+import gzip
+import io
 import os
+import sys
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from moindre.core.errors import DataError
+import pyarrow as pa
+
+from moindre.core.errors import DataError, FitWarning, OptionError
+from moindre.data.reading.decoding import text_pieces, whole_text
+from moindre.data.reading.delimited import Delimited, is_empty
+from moindre.data.reading.options import ReadOptions, option
+from moindre.data.reading.workbooks import SIGNATURES, sheet_as_text
+from moindre.data.spelling import lookalike_note
+from moindre.data.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_PARQUET_SUFFIXES = (".parquet", ".pq")
+PIECE_ROWS = 2**17
+_MOST_LEVELS_COMPARED, _MOST_ROWS_COMPARED = 1_000, 50_000
 
 
-def read_table(path: str | os.PathLike[str]) -> "pd.DataFrame":
-    """Reads a Parquet file, or a comma-separated UTF-8 file with one header row, as the fitters do."""
-    frame: pd.DataFrame = read_arrow(path).to_pandas(date_as_object=False)
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    header: int | None = None,
+    na: str | Sequence[str] = (),
+    text: str | Sequence[str] = (),
+    ragged: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> "pd.DataFrame":
+    """Reads delimited text, a workbook or Parquet, as people save them; "-" is standard input.
+
+    The options are needed only where a file is ambiguous, and the error then names the one to give. `header` is the
+    line of the names, from 1, or 0 for none. `na` are more marks of a missing value, and `text` columns to leave as
+    labels. `ragged` is "fill" or "skip". What was skipped or assumed is listed in the frame's `attrs["notes"]`.
+    """
+    options = ReadOptions(sep, decimal, dayfirst, header, na, text, ragged, sheet, encoding)  # type: ignore[arg-type]
+    (piece,) = read_pieces(path, options, whole=True)
+    columns = list(map(piece.column, range(len(piece.names))))
+    frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
+    if piece.labels is not None:
+        labels = piece.labels().to_pandas().to_numpy()
+        if len(labels) and not (labels.dtype.kind == "i" and labels[0] < 2 and (labels[1:] - labels[:-1] == 1).all()):
+            frame.index = labels
+    for name, column in zip(piece.names, columns):
+        levels = column.slice(0, _MOST_ROWS_COMPARED).unique().drop_null() if pa.types.is_string(column.type) else ()
+        if 1 < len(levels) < _MOST_LEVELS_COMPARED and (note := lookalike_note(name, tuple(map(str, levels)))):
+            warnings.warn(note, FitWarning, stacklevel=2)
+    if piece.notes:
+        frame.attrs["notes"] = piece.notes
     return frame
 
 
-def read_arrow(path: str | os.PathLike[str]) -> Any:
-    import pyarrow
+class Piece(NamedTuple):
+    """Some rows of a file. A column is typed when it is asked for, so that one which no model uses raises no error."""
 
+    names: list[str]
+    n_rows: int
+    column: Callable[[int], Any]
+    labels: Callable[[], Any] | None  # an unnamed first column
+    file: str
+    first_row: int
+    notes: list[str]
+
+    def table(self) -> Table:
+        table = Table(self.names, self.n_rows, self.column, file=self.file)
+        table.first_row, table.notes = self.first_row, self.notes
+        return table
+
+
+def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
+    (piece,) = read_pieces(path, options or ReadOptions(), whole=True)
+    return piece.table()
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
     file = Path(path).expanduser()
-    if not file.is_file():
+    if path != "-" and (not file.exists() or file.is_dir()):
         raise DataError(f"There is no file {str(path)!r}.")
     try:
-        return _read_parquet(file) if file.suffix.lower() in _PARQUET_SUFFIXES else _read_csv(file)
-    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+        with open(os.dup(sys.stdin.fileno()) if path == "-" else file, "rb") as stream:
+            yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+    except UnicodeError:
+        hint = option("encoding", "cp1252")
         raise DataError(
-            f"Cannot read {file.name}: {str(error)[:200]}. It must be Parquet, or comma-separated UTF-8 text "
-            "with one header row."
+            f"Cannot read {file.name}: it is not a table, or mixes encodings. Save it as UTF-8, or give {hint}."
         ) from None
+    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+        raise DataError(f"Cannot read {file.name}: {getattr(error, 'strerror', None) or str(error)[:200]}.") from None
 
 
-def _read_parquet(file: Path) -> Any:
+def read_pieces(path: str | os.PathLike[str], options: ReadOptions, whole: bool = False) -> Iterator[Piece]:
+    """At least one piece; with `whole`, exactly one."""
+    file, notes = "standard input" if path == "-" else os.path.basename(path), list[str]()
+    with _opened(path) as stream:
+        signature = stream.peek(4)[:4]
+        if options.sheet is not None and signature not in SIGNATURES:
+            raise OptionError(f"{file} is not a workbook, so it has no sheets.")
+        if signature == b"PAR1":
+            yield from _parquet(stream if stream.seekable() else io.BytesIO(stream.read()), file, whole)
+        elif signature in SIGNATURES:
+            text = sheet_as_text(stream.read(), options.sheet, file, notes)
+            yield from _delimited([(text, True)], replace(options, sep=","), file, notes)
+        else:
+            texts = [(whole_text(stream, options.encoding), True)] if whole else text_pieces(stream, options.encoding)
+            yield from _delimited(texts, options, file, notes)
+
+
+def _delimited(
+    texts: Iterable[tuple[bytes, bool]], options: ReadOptions, file: str, notes: list[str]
+) -> Iterator[Piece]:
+    reader, first_row, fields = None, 0, None
+    for text, is_last in texts:
+        reader = reader or Delimited(text, options, file, notes)
+        table, given, cells = reader.split(text, is_last), reader.layout.names, reader.cells
+        if fields is None:
+            fields = [at for at, name in enumerate(given) if name or not is_empty([table.column(at)]).all()]
+        names = [given[at] or f"V{at + 1}" for at in fields]
+        readers = [partial(cells.typed, name, table.column(at), first_row) for name, at in zip(names, fields)]
+        # R and pandas write the row labels as an unnamed first column.
+        skip = int(len(fields) > 1 and not given[fields[0]] and bool(given[fields[1]]))
+        labels = partial(table.column, fields[0]) if skip else None
+        yield Piece(names[skip:], table.num_rows, partial(_call, readers[skip:]), labels, file, first_row, notes)
+        first_row += table.num_rows
+
+
+def _call(readers: Sequence[Callable[[], Any]], at: int) -> Any:
+    return readers[at]()
+
+
+def _parquet(stream: Any, file: str, whole: bool) -> Iterator[Piece]:
     from pyarrow import parquet
 
-    table = parquet.ParquetFile(file).read()
+    source = parquet.ParquetFile(stream)
     # pandas stores a frame's row labels as columns, which the `.` of a formula must not take for predictors.
-    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-
-
-def _read_csv(file: Path) -> Any:
-    import pyarrow
-    from pyarrow import csv
-
-    table = csv.read_csv(
-        file,
-        parse_options=csv.ParseOptions(newlines_in_values=True),
-        convert_options=csv.ConvertOptions(strings_can_be_null=True),
-    )
-    names = table.column_names
-    if len(names) == 1 and any(separator in names[0] for separator in ";\t|"):
-        raise pyarrow.ArrowInvalid(f"its header {names[0][:60]!r} is not separated by commas")
-    for field in table.schema:
-        if pyarrow.types.is_binary(field.type):
-            raise pyarrow.ArrowInvalid(f"column {field.name!r} is not UTF-8")
-    # R and pandas write the row labels as an unnamed first column, and a trailing comma makes an empty last one.
-    for at, name in enumerate(names):
-        if at and not name and table.column(at).null_count < table.num_rows:
-            raise pyarrow.ArrowInvalid(f"column {at + 1} has no name in the first row, which may be a title")
-    return table.select([at for at, name in enumerate(names) if name])
+    names = [name for name in source.schema_arrow.names if not name.startswith("__index_level_")]
+    is_whole, first_row = whole or not source.metadata.num_rows, 0
+    for table in [source.read(names)] if is_whole else source.iter_batches(PIECE_ROWS, columns=names):
+        yield Piece(names, table.num_rows, table.column, None, file, first_row, [])
+        first_row += table.num_rows

@@ -19,9 +19,9 @@ def open_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from moindre.data.files import read_arrow
+        from moindre.data.files import open_file
 
-        return _from_arrow(read_arrow(data), os.path.basename(data))
+        return open_file(data)
     if isinstance(data, Mapping) or (pandas and is_row(data)):
         return _from_mapping(dict(data.items()))
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -82,8 +82,8 @@ def _from_pandas(frame: Any) -> Table:
     return Table(tuple(map(str, frame.columns.tolist())), len(index), frame._get_column_array, index)
 
 
-def _from_arrow(table: Any, file: str = "") -> Table:
-    return Table(table.column_names, table.num_rows, table.column, file=file)
+def _from_arrow(table: Any) -> Table:
+    return Table(table.column_names, table.num_rows, table.column)
 
 
 def _from_mapping(data: dict[Any, Any]) -> Table:

@@ -22,9 +22,11 @@ _SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
 _LONGEST_DEFAULT = 128
 # Dalal and Triggs (2005): nine orientations, in cells of eight pixels, normalised over blocks of two by two cells.
 _CELL, _BLOCK, _ORIENTATIONS = 8, 2, 9
+_NUMBERED_CLASS = re.compile(r"(\D+\d+)[\W_]+\d+")  # as in class2_017
 _NUMBERED = re.compile(r"(\D*?[^\W\d_])[\W_]*\d.*", re.DOTALL)
 
 
@@ -48,6 +50,8 @@ def _natural(path: Path) -> list[list[Any]]:
 
 def find_images(path: str | os.PathLike[str]) -> tuple[list[Path], str]:
     """The pictures at or under a path, and a note if other files were skipped. Hidden ones are passed over."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"Images are read from a folder's path, not from a {type(path).__name__}.")
     root = Path(path).expanduser()
     if not root.exists():
         raise DataError(f"There is no folder {str(path)!r}.")
@@ -77,6 +81,10 @@ def labels_of(files: list[Path], folder: str | os.PathLike[str]) -> Array:
     if any(len(each) > 1 for each in parts):
         if loose := [each[0] for each in parts if len(each) == 1]:
             raise DataError(f"Each sub-folder is a class, but {listing(map(repr, loose), 4)} lie in none. Move them.")
+        if splits := sorted({each[0] for each in parts if each[0].lower() in _SPLITS}):
+            raise DataError(
+                f"The sub-folders {listing(map(repr, splits))} split the data, so the classes are unclear. Give one."
+            )
         if repeated := _repeated_subfolder(parts):
             raise DataError(
                 f"Several sub-folders hold a folder {repeated!r}, so the classes are unclear. Give one of them."
@@ -88,13 +96,20 @@ def labels_of(files: list[Path], folder: str | os.PathLike[str]) -> Array:
             f"Cannot tell the class of {listing(map(repr, unnamed), 4)}. Use a sub-folder per class, "
             "or names such as pos12.jpg and neg7.jpg."
         )
-    return np.array([found[1].lower() for _, found in names if found], dtype=object)
+    labels = [found[1].lower() for _, found in names if found]
+    if len(set(labels)) == 1 and all(numbered := [_NUMBERED_CLASS.fullmatch(file.stem) for file in files]):
+        labels = [found[1].lower() for found in numbered if found]
+    return np.array(labels, dtype=object)
 
 
 def _repeated_subfolder(parts: list[tuple[str, ...]]) -> str | None:
     """As with train/cat and test/cat."""
     inner = Counter(name for _, name in {each[:2] for each in parts if len(each) > 2})
     return min((name for name, count in inner.items() if count > 1), default=None) if len(inner) > 1 else None
+
+
+def is_image_path(path: str | os.PathLike[str]) -> bool:
+    return os.path.isdir(path) or Path(path).suffix.lower() in _SUFFIXES
 
 
 @contextmanager
@@ -121,7 +136,13 @@ def _grey(file: Path, size: tuple[int, int]) -> Array:
     with _opened(file) as picture:
         picture.draft(None, (2 * max(size),) * 2)
         picture = ImageOps.exif_transpose(picture)
-        white = 65535.0 if picture.mode.startswith("I") else 1.0 if picture.mode == "F" else 255.0
+        white = (
+            65535.0
+            if picture.mode.startswith("I")
+            else 1.0
+            if picture.mode == "F" and np.asarray(picture).max() < 2
+            else 255.0
+        )
         if white == 255 and picture.has_transparency_data:
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
         grey = Image.fromarray(np.asarray(picture.convert("L") if white == 255 else picture, np.float32))
@@ -139,7 +160,7 @@ class ImageRecipe(NamedTuple):
         check_choice("features", features, ("pixels", "hog"))
         if size is None:
             return cls(features, None)
-        sides = list(size) if isinstance(size, tuple | list) else [size, size]
+        sides = list(size) if isinstance(size, tuple | list) or np.ndim(size) else [size, size]
         for side in sides:
             check_count(
                 "Each side in size" + ", for HOG," * (features == "hog"),

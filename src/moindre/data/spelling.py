@@ -2,12 +2,15 @@
 
 import math
 import re
+import unicodedata
+from collections import defaultdict
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.data.columns import Factor, label
+from moindre.data.columns import Factor, Level, label
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 _ISO_DATE = re.compile(r"\s*(\d{4})[-/](\d\d?)[-/](\d\d?)\s*")
@@ -48,7 +51,25 @@ def stray_text_row(column: Factor) -> int | None:
     if is_number.all() or not is_number.any():
         return None
     words = [label(level).strip().lower() for level, numeric in zip(column.levels, is_number) if not numeric]
-    measured = is_number.sum() >= _FEWEST_MEASUREMENTS or (readings[is_number] % 1 != 0).any()
-    if _MISSING_MARKS.issuperset(words) or (measured and is_number.sum() > len(words)):
+    if _MISSING_MARKS.issuperset(words) or is_stray_text(readings[is_number], len(words)):
         return first_unreadable(column, readings)
     return None
+
+
+def is_stray_text(numbers: Array, n_words: int) -> bool:
+    """Whether so many distinct words, beside these distinct numbers, are slips in a column of measurements."""
+    return len(numbers) > n_words and (
+        len(numbers) >= _FEWEST_MEASUREMENTS or bool((numbers != np.rint(numbers)).any())
+    )
+
+
+@lru_cache(maxsize=64)
+def lookalike_note(name: str, levels: tuple[Level, ...]) -> str:
+    """Points out labels that were probably meant to be one."""
+    alike = defaultdict(list)
+    for level in levels:
+        if isinstance(level, str):
+            alike["".join(unicodedata.normalize("NFKC", level).casefold().split()).removesuffix(".")].append(level)
+    groups = [" and ".join(map(repr, group[:3])) for group in alike.values() if len(group) > 1]
+    cause = "differ only by case, spaces or a final point, and are taken as different levels"
+    return f"In {name}, {'; '.join(groups[:4])} {cause}. If they are one, spell them alike." * bool(groups)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, listing, suggestion
 from moindre.data.columns import Column, Factor, label
-from moindre.data.conversion import to_column
+from moindre.data.conversion import holds_dates, to_column
 
 
 class Table:
@@ -23,6 +23,10 @@ class Table:
         self.n_rows = n_rows
         self.index = index
         self.file = file
+        self.first_row = 0  # where these rows begin in their file
+        self.code = "data"  # how Python would name these data
+        self.unnamed_columns: tuple[str, ...] | None = None  # as in `Learning`, for a table that was made of x and y
+        self.notes: list[str] = []  # about how the file was read
         self.columns: dict[str, Column] = {}
         self._read = read
         self._positions = dict(zip(self.names, range(len(self.names))))
@@ -37,18 +41,35 @@ class Table:
     def column(self, name: str) -> Column:
         column = self.columns.get(name)
         if column is None:
-            column = self.columns[name] = to_column(self._raw(name), name)
+            column = self.columns[name] = to_column(self.raw(name), name)
             if len(column) != self.n_rows:
                 raise DataError(f"Column {name!r} has {len(column)} values, but the data have {self.n_rows} rows.")
         return column
 
-    def _raw(self, name: str) -> Any:
+    def raw(self, name: str) -> Any:
+        """In its library's own type."""
         if name not in self._positions or self._read is None:
             hint = suggestion(name, self.names) or f" The columns are {listing(map(repr, self.names), 20)}."
             raise DataError(f"There is no column {name!r} in the data.{hint}")
         if len(self._positions) < len(self.names) and self.names.count(name) > 1:
             raise DataError(f"{self.names.count(name)} columns are called {name!r}. Give each its own name.")
         return self._read(self._positions[name])
+
+    def holds_dates(self, name: str) -> bool:
+        """Or text that may be dates. A column that cannot be read does not."""
+        try:
+            return holds_dates(self.raw(name)) or isinstance(self.column(name), Factor)
+        except DataError:
+            return False
+
+    def adopt_spellings(self, wanted: Sequence[str]) -> None:
+        """A file's header may be in another letter case than the formula. Such a column takes the formula's name."""
+        absent = {name.casefold(): name for name in wanted if name not in self} if self.file else {}
+        folded = [name.casefold() for name in self.names] if absent else []
+        if renamed := {at: absent[key] for at, key in enumerate(folded) if key in absent and folded.count(key) == 1}:
+            kept = set(wanted)
+            self.names = tuple(name if name in kept else renamed.get(at, name) for at, name in enumerate(self.names))
+            self._positions = dict(zip(self.names, range(len(self.names))))
 
     def attach(self, name: str, values: Any, role: str) -> None:
         """Adds values given beside the data, such as weights. The `.` of a formula does not stand for them."""
@@ -65,6 +86,7 @@ class Table:
         columns = {name: self.column(name) for name in names}
         if rows is None:
             selected = Table(tuple(columns), self.n_rows, None, self.index, self.file)
+            selected.first_row, selected.code = self.first_row, self.code
             selected.columns = {name: column.copy() for name, column in columns.items()} if copy else columns
         else:
             selected = Table(tuple(columns), len(rows), None, self.labels(rows))
@@ -82,7 +104,7 @@ class Table:
 
     def row_name(self, position: int) -> str:
         if self.file:
-            return f"row {position + 1} of {self.file}"
+            return f"row {self.first_row + position + 1} of {self.file}"
         name = position if self.index is None else self.index[position]
         return f"row {name!r}" if isinstance(name, str) else f"row {name}"
 

@@ -4,7 +4,6 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 from moindre.core.errors import check_choice
-from moindre.data.files import read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +20,11 @@ RESPONSES = {
 
 def load(name: str) -> "pd.DataFrame":
     """A new pandas frame of the data set called `name`: prestige, iris, trees, longley or economics."""
+    from pyarrow import csv
+
     check_choice("The data set", name, RESPONSES)
     with resources.as_file(resources.files(__name__) / f"{name}.csv") as path:
-        return read_table(path)
+        frame: pd.DataFrame = csv.read_csv(
+            path, convert_options=csv.ConvertOptions(strings_can_be_null=True)
+        ).to_pandas(date_as_object=False)
+    return frame

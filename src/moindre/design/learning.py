@@ -22,7 +22,8 @@ from moindre.design.variables import (
     vet_labels,
 )
 from moindre.formula.evaluation import not_numbers
-from moindre.formula.syntax import Call, Name
+from moindre.formula.parser import parse
+from moindre.formula.syntax import Call, Name, names_in
 from moindre.formula.terms import Terms, expand
 
 WEIGHTS, OFFSET, FOLDS = "(weights)", "(offset)", "(foldid)"
@@ -42,6 +43,7 @@ class Learning(NamedTuple):
     terms: Terms
     design: Design
     source: Source
+    n_rows: int
     notes: list[str]
     unnamed_columns: tuple[str, ...] | None  # what the columns of a bare array stand for, if the fit was on x and y
 
@@ -97,14 +99,15 @@ def learn_design(
         table.attach(FOLDS, table.column(inputs.folds) if isinstance(inputs.folds, str) else inputs.folds, "foldid")
         columns.append(FOLDS)
     source = Source.of(table, columns, len(layout_of(design, table.n_rows).dense_at))
-    return Learning(terms, design, source, notes, unnamed_columns)
+    return Learning(terms, design, source, table.n_rows, [*table.notes, *notes], unnamed_columns)
 
 
 def _open(inputs: Inputs, prefix: str) -> tuple[Terms, Table, tuple[str, ...] | None]:
     x, y = inputs.formula_or_x, inputs.data_or_y
     if isinstance(x, str):
         table = open_table(y)
-        return expand(x, _other_columns(table, inputs.folds) if "." in x else ()), table, None
+        adopt_formula_spellings(x, table)
+        return expand(x, _other_columns(table, inputs.folds) if "." in x else ()), table, table.unnamed_columns
     if isinstance(y, str):
         raise OptionError("The formula comes first and the data second, as in lm('y ~ x', data).")
     is_series = hasattr(x, "to_frame") and isinstance(x.name, str) if not has_column_names(x) else False
@@ -117,6 +120,11 @@ def _open(inputs: Inputs, prefix: str) -> tuple[Terms, Table, tuple[str, ...] | 
     )
     predictors = _other_columns(table, inputs.weights, inputs.offset, inputs.folds)
     return expand(f"{_attach_response(table, y)} ~ .", predictors), table, predictors
+
+
+def adopt_formula_spellings(formula: str, table: Table) -> None:
+    if table.file:
+        table.adopt_spellings([name for side in parse(formula) if side is not None for name in names_in(side)])
 
 
 def _other_columns(table: Table, *beside: Any) -> tuple[str, ...]:

@@ -31,6 +31,7 @@ def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, 
         or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str)))
     ):
         table = open_table(new)
+        table.adopt_spellings(design.predictor_columns)
     elif unnamed_columns is None:
         raise DataError(f"New data need named columns, as in a frame or a dict; this is a {type(new).__name__}.")
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from moindre.core.errors import DataError, FormulaError
 from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, numbers, recode
 from moindre.data.source import Source
-from moindre.data.spelling import read_date, read_number, stray_text_row
+from moindre.data.spelling import lookalike_note, read_date, read_number, stray_text_row
 from moindre.data.table import Chunk
 from moindre.design.freezing import column_suffixes, freeze, on_first_row
 from moindre.formula.evaluation import evaluate
@@ -92,6 +92,8 @@ def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: b
             f"{rows.table.text_cell(name, column, row)}, among numbers. Correct it, or mark it missing with "
             f"as.numeric({variable.label}); if these are categories, write factor({variable.label})."
         )
+    if note := lookalike_note(variable.label, column.levels):
+        notes.append(note)
     if len(column.levels) < _FEWEST_IDENTIFIED_ROWS * _IDENTIFIER_SHARE:
         return variable
     n_levels, n_rows = int(column.present().sum()), int((~missing(column)).sum())

@@ -31,6 +31,13 @@ def match(first: Player, second: Player, rounds: int = 1000) -> float:
     check_count("rounds", rounds)
     if first.moves != second.moves:
         raise OptionError(f"One player has {first.moves} moves, and the other {second.moves}.")
+    if (
+        isinstance(first, Player)
+        and isinstance(second, Player)
+        and type(first) is not CyclePlayer
+        and first.draws_like(second)
+    ):
+        raise OptionError("These players have one seed, and would always make the same move. Give each its own.")
     net = 0
     for _ in range(rounds):
         own, other = first.move(), second.move()

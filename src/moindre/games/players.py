@@ -1,7 +1,7 @@
 """The players. Each has `move()`, and `observe(own, other)` to tell it how the round went."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,9 @@ class Player:
 
     def observe(self, own: int, other: int) -> None:
         check_moves(self.moves, own, other)
+
+    def draws_like(self, other: "Player") -> bool:
+        return self._rng.bit_generator.state == other._rng.bit_generator.state
 
     def _best(self, scores: Array) -> int:
         """Ties are broken at random."""
@@ -69,9 +72,12 @@ class MarkovPlayer(Player):
     """
 
     def __init__(self, transitions: Any = None, moves: int | None = None, seed: int = 0) -> None:
-        super().__init__(moves or (3 if transitions is None else len(transitions)), seed)
+        super().__init__(moves or (len(transitions) if isinstance(transitions, Sized) else 3), seed)
         size = self.moves
-        chances = self._rng.dirichlet(np.ones(size), size) if transitions is None else np.array(transitions, float)
+        try:
+            chances = self._rng.dirichlet(np.ones(size), size) if transitions is None else np.array(transitions, float)
+        except (TypeError, ValueError):
+            chances = np.empty(0)
         if chances.shape != (size, size) or (chances < 0).any() or not np.allclose(chances.sum(axis=1), 1, atol=0.011):
             raise OptionError(f"transitions must be {size} rows of {size} chances, each row adding up to one.")
         self.transitions = chances / chances.sum(axis=1, keepdims=True)
@@ -111,6 +117,8 @@ class CyclePlayer(Player):
 
     def __init__(self, pattern: Sequence[int] = (), moves: int = 3) -> None:
         super().__init__(moves)
+        if not isinstance(pattern, Sized):
+            raise OptionError(f"A pattern is a list of moves, not {pattern!r}.")
         check_moves(moves, *pattern)
         self._pattern = deque(pattern if len(pattern) else range(moves))
 

@@ -38,6 +38,8 @@ def evaluate_cubics(x: Array, breaks: Array, coefs: Array, values: Array) -> Non
 
     A piece is a cubic in x less its start. The first lies before the first break, and is measured from that.
     """
+    if len(breaks) < 1 or coefs.shape != (len(breaks) + 1, 4, len(values)) or values.shape[1] != len(x):
+        raise ValueError("The shapes of a spline's arrays disagree.")
     pieces, gaps = np.empty(len(x), np.uintp), np.empty(len(x))
     _locate(x, breaks, pieces, gaps)
     # Two functions at a time share each row's lookups, and still write in long runs.

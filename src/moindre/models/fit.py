@@ -1,18 +1,36 @@
 """What the fit of every model offers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import OptionError
+from moindre.core.errors import OptionError, listing
 from moindre.data.columns import Level
 from moindre.design.learning import Learning
+from moindre.models.origin import Origin
+from moindre.report.text import Printout
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+    from moindre.report.page import Page
+
+_TITLES = {
+    "lm": "Linear model",
+    "glm": "Generalised linear model",
+    "glmnet": "Penalised regression",
+    "cv_glmnet": "Cross-validated penalised regression",
+    "gam": "Additive model",
+    "ppr": "Projection pursuit regression",
+    "neuralnet": "Neural network",
+    "gradient_descent": "One neuron, by gradient descent",
+    "perceptron": "Perceptron",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,13 +40,64 @@ class Fit:
     notes: tuple[str, ...]
     _learning: Learning
     _glance: Mapping[str, float]
+    _origin: Origin = field(default=Origin("", "", ()), kw_only=True)
 
     @property
     def formula(self) -> str:
         return self._learning.design.formula
 
-    def summary(self) -> str:
+    @property
+    def classes(self) -> list[Any]:
+        """The response's labels, if it has any. Of two, the second is the success."""
+        return list(self._learning.design.response.levels)
+
+    @property
+    def _responses(self) -> list[str]:
+        return [self._learning.design.response.label]
+
+    def summary(self) -> Printout:
         raise NotImplementedError
+
+    def tidy(self) -> "pd.DataFrame":
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file for `load`. It holds no code, and none of the rows."""
+        from moindre.models.storage.files import save
+
+        save(self, path)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes one self-contained HTML page."""
+        from moindre.report.page import write_page
+
+        write_page(self._page(), path)
+
+    def _tables(self) -> dict[str, "pd.DataFrame"]:
+        return {"Coefficients": self.tidy().set_index("term")}
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        raise NotImplementedError
+
+    def _page(self) -> "Page":
+        from moindre.report.page import Page
+
+        design, glance, total = self._learning.design, self.glance(), self._learning.n_rows
+        facts = {"Rows used": f"{glance.nobs:,.0f} of {total:,}", "Rows dropped": f"{total - glance.nobs:,.0f}"}
+        facts |= {
+            "Response": design.response.label,
+            "Predictors": listing(design.predictor_columns, 40) or "none by name",
+        }
+        return Page(
+            _TITLES[self._origin.function],
+            self.formula,
+            self.notes,
+            facts,
+            self._tables() | {"Figures": glance.dropna().to_frame("value")},
+            self._plots(),
+            self.summary().body,
+            f"fit = {self._origin.code(self.formula)}",
+        )
 
     def glance(self) -> "pd.Series[float]":
         """The figures that describe the fit as a whole."""

@@ -26,13 +26,13 @@ def random_folds(strata: Array, n_folds: int, seed: int) -> Array:
     return folds
 
 
-def given_folds(foldid: Column, positions: Array, table: Table) -> Array:
+def given_folds(foldid: Column, positions: Array, table: Table, role: str = "foldid") -> Array:
     """Any labels serve; they are numbered in their sorted order."""
     own: Any = foldid[positions]
     if (absent := missing(own)).any():
-        raise DataError(f"foldid is missing in {table.row_name(int(positions[absent.argmax()]))}.")
+        raise DataError(f"{role} is missing in {table.row_name(int(positions[absent.argmax()]))}.")
     factor = as_factor(own)
     present = factor.present()
     if present.sum() < FEWEST_FOLDS:
-        raise OptionError(f"foldid must have at least {FEWEST_FOLDS} different values.")
+        raise OptionError(f"{role} must have at least {FEWEST_FOLDS} different values.")
     return factor.lookup(present.cumsum(), 0).astype(np.int32)

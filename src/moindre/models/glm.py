@@ -27,8 +27,10 @@ from moindre.design.rows import Rows
 from moindre.models.collinearity import collinearity_notes, estimability_probe
 from moindre.models.influence import FittedRows
 from moindre.models.likelihood import Likelihood, likelihood, likelihood_notes
+from moindre.models.origin import fitter
 from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, PERFECT_FIT, ParametricFit, Submodel
 from moindre.report.linear import glm_printout
+from moindre.report.text import Printout
 from moindre.solvers.profiling import profile_limit
 from moindre.solvers.reweighting import Outcome
 from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
@@ -45,6 +47,7 @@ class _Control(NamedTuple):
     epsilon: float
 
 
+@fitter
 def glm(
     formula: Any,
     data: Any,
@@ -66,9 +69,7 @@ def glm(
     check_between("epsilon", epsilon, 0, 1)
     control = _Control(family_named(family, link), maxit, epsilon)
     with np.errstate(all="ignore"):
-        fit = GeneralisedFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS), control, start)
-    warn_of_doubts(fit.notes)
-    return fit
+        return GeneralisedFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS), control, start)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,7 +155,7 @@ class GeneralisedFit(ParametricFit):
             warn_of_doubts([Doubt(f"The profile likelihood gives no limit for {listing(failed)}. Try method='wald'.")])
         return self._interval_frame(rows.standardisation.unscaled(limits))
 
-    def summary(self, vcov: str | None = None) -> str:
+    def summary(self, vcov: str | None = None) -> Printout:
         """R's printout. `vcov` may be "HC0" to "HC3", for errors that do not rely on the family's variance."""
         call = f'glm({self._learning.design.arguments}, family = {self.family}(link = "{self.link}"))'
         coefficients = self._coefficients(vcov)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from moindre.core.arrays import Array
-from moindre.core.errors import Doubt, warn_of_doubts
+from moindre.core.errors import Doubt
 from moindre.core.families import GAUSSIAN
 from moindre.design.census import census_notes
 from moindre.design.design import ModelTerm
@@ -17,13 +17,16 @@ from moindre.design.learning import Inputs, Learning, check_response, learn_desi
 from moindre.design.rows import Rows
 from moindre.models.collinearity import collinearity_notes, estimability_probe
 from moindre.models.influence import FittedRows
+from moindre.models.origin import fitter
 from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, PERFECT_FIT, ParametricFit, Submodel
 from moindre.report.linear import lm_printout
+from moindre.report.text import Printout
 from moindre.solvers.linear import LinearProblem, LinearSolution
 
 _EXACT = 1e-26  # the unexplained share of the variance, below which residuals are rounding alone
 
 
+@fitter
 def lm(formula: Any, data: Any, *, weights: Any = None, offset: Any = None) -> "LinearFit":
     """Fits a linear model by least squares, from `(formula, data)` or `(x, y)`.
 
@@ -31,9 +34,7 @@ def lm(formula: Any, data: Any, *, weights: Any = None, offset: Any = None) -> "
     proportional to its variance.
     """
     with np.errstate(all="ignore"):
-        fit = LinearFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS))
-    warn_of_doubts(fit.notes)
-    return fit
+        return LinearFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +78,7 @@ class LinearFit(ParametricFit):
         spans = [slice(term.start, term.stop) for term in self._rows.design.terms]
         return [(int(solution.kept[span].sum()), float(squares[span].sum())) for span in spans]
 
-    def summary(self, vcov: str | None = None) -> str:
+    def summary(self, vcov: str | None = None) -> Printout:
         """R's printout. `vcov` may be "HC0" to "HC3", for errors that allow unequal variances."""
         call, weighted = f"lm({self._learning.design.arguments})", self._rows.design.weights is not None
         coefficients = self._coefficients(vcov)

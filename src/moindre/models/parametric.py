@@ -1,7 +1,7 @@
 """What `lm` and `glm` fits share: coefficients, their uncertainty, and predictions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
@@ -61,6 +61,10 @@ class ParametricFit(Fit):
         return self._rows.family.link.name
 
     @property
+    def classes(self) -> list[Any]:
+        return super().classes or [0, 1] * (self._rows.family.base_name == "binomial")
+
+    @property
     def _rows(self) -> Rows:
         return self._fitted.rows
 
@@ -70,7 +74,7 @@ class ParametricFit(Fit):
 
     @property
     def _n_dropped(self) -> int:
-        return self._rows.source.table.n_rows - self._rows.census.n_complete
+        return self._learning.n_rows - self._rows.census.n_complete
 
     @cached_property
     def _estimates(self) -> Array:
@@ -266,8 +270,7 @@ class ParametricFit(Fit):
         mu = eta if family is GAUSSIAN else family.link.mean(eta)
         if type == "response":
             return mu
-        levels = self._rows.design.response.levels or ((0, 1) if family.base_name == "binomial" else ())
-        return class_labels(np.where(np.isnan(mu), np.nan, mu > 0.5), levels)
+        return class_labels(np.where(np.isnan(mu), np.nan, mu > 0.5), tuple(self.classes))
 
     def _noise(self, interval: str | None, table: Table | None, weights: Any, notes: list[str]) -> Array | float:
         """The variance, in units of sigma squared, that an interval adds for a new observation."""
@@ -300,6 +303,10 @@ class ParametricFit(Fit):
             margin = self._quantile(level) * self._sigma * np.sqrt(spread * spread + noise)
             columns["lwr"], columns["upr"] = link.mean_limits(eta, margin)
         return columns
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        along = {"The fit": self.plot_fit} if len(self._rows.design.predictor_columns) == 1 else {}
+        return along | {"Residuals": self.plot}
 
     def plot(self) -> "Figure":
         """R's four diagnostic panels."""

@@ -60,7 +60,7 @@ def step(
         note = f"Stepwise selection by AIC: {moves}. The tests take no account of the selection."
         chosen = largest._refit(_in_order_of_entry(_learning(largest, current.terms)), [note])
     warn_of_doubts(chosen.notes)
-    return chosen
+    return replace(chosen, _origin=largest._origin._replace(data=largest._origin.data or "data"))
 
 
 def _terms_within(fit: ParametricFit, largest: ParametricFit) -> tuple[Term, ...]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from moindre.data.columns import Factor
 from moindre.data.table import Table
+from moindre.design.learning import adopt_formula_spellings
 from moindre.design.smooths.specification import is_smooth
 from moindre.formula.syntax import Name
 from moindre.formula.terms import Terms, expand
@@ -13,6 +14,7 @@ _FEWEST_VALUES = 10
 
 
 def smoothed_formula(formula: str, table: Table) -> str:
+    adopt_formula_spellings(formula, table)
     terms = expand(formula, table.names)
     return formula if (smoothed := with_smooths(terms, table)) is terms else smoothed.text
 

@@ -1,8 +1,9 @@
 """The result of `gam`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from moindre.models.influence import FittedRows
 from moindre.models.parametric import ParametricFit
 from moindre.report.additive import gam_printout
 from moindre.report.linear import Coefficients
+from moindre.report.text import Printout
 from moindre.solvers.additive import unsolvable
 from moindre.solvers.least_squares import Solution
 from moindre.solvers.smoothness import inverse_root
@@ -140,16 +142,18 @@ class AdditiveFit(ParametricFit):
 
         return pd.DataFrame(self._smooth_table, self._labels, ["edf", "ref_df", "statistic", "p_value"], copy=True)
 
+    @cached_property
+    def _sp_units(self) -> Array:
+        with np.errstate(all="ignore"):
+            return sp_units(self._rows, self._smoothing.smooths, self._smoothing.coordinates)
+
     @property
     def sp(self) -> "pd.Series[float]":
         """The smoothing parameters, on mgcv's scale. They may be given back to `gam`."""
         import pandas as pd
 
         smoothing, owners = self._smoothing, self._smoothing.coordinates.penalty_owners
-        with np.errstate(all="ignore"):
-            values = np.exp(smoothing.optimum.point.rho) / sp_units(
-                self._rows, smoothing.smooths, smoothing.coordinates
-            )
+        values = np.exp(smoothing.optimum.point.rho) / self._sp_units
         numbers = [str(at - owners.index(owner) + 1) * (owners.count(owner) > 1) for at, owner in enumerate(owners)]
         names = [self._labels[owner] + number for owner, number in zip(owners, numbers)]
         return pd.Series(values * smoothing.coordinates.penalties.any(axis=1), names, name="sp", dtype=float)
@@ -211,7 +215,7 @@ class AdditiveFit(ParametricFit):
             values, table.index, pd.MultiIndex.from_product([["fit", "se"], spans]) if se else list(spans)
         )
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         """mgcv's printout."""
         family, glance = self._rows.family, self._glance
         method, nobs, charged = (
@@ -228,6 +232,13 @@ class AdditiveFit(ParametricFit):
         return gam_printout(
             heading, self._coefficients(None), self._labels, self._smooth_table, glance, score, self.notes
         )
+
+    def _tables(self) -> dict[str, "pd.DataFrame"]:
+        return super()._tables() | {"Smooths": self.smooths}
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        smooths = {"Smooths and partial residuals": partial(self.plot, residuals=True)} if self._labels else {}
+        return {**smooths, "Residuals": self.plot_diagnostics}
 
     def plot(self, *, residuals: bool = False, level: float = 0.95) -> "Figure":
         """Each smooth with its band and a rug, and optionally its partial residuals; contours for two predictors."""

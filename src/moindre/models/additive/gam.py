@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError, OptionError, check_between, check_choice, listing, warn_of_doubts
+from moindre.core.errors import DataError, OptionError, check_between, check_choice, listing
 from moindre.core.families import GAUSSIAN, Family, family_named
 from moindre.core.summaries import Gram
 from moindre.core.threads import single_threaded_blas
@@ -25,6 +25,7 @@ from moindre.models.additive.coordinates import Coordinates, coordinates_of, giv
 from moindre.models.additive.fit import AdditiveFit
 from moindre.models.additive.statistics import Smoothing
 from moindre.models.collinearity import near_collinearity_notes
+from moindre.models.origin import fitter
 from moindre.solvers.additive import Generalised, Lift, fit_gaussian
 from moindre.solvers.least_squares import solve
 from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
@@ -32,6 +33,7 @@ from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion
 from moindre.solvers.target import Target
 
 
+@fitter
 def gam(
     formula: Any,
     data: Any,
@@ -66,9 +68,7 @@ def gam(
         passes = rows if chosen == GAUSSIAN else rows.cached()
         smoothing, notes = _solve(passes, smooths, method, gamma, select, sp)
         notes = [*learning.notes, *census_notes(rows.census, rows.source.table.n_rows), *notes]
-        fit = AdditiveFit._of(learning, rows, passes, smoothing, notes)
-    warn_of_doubts(fit.notes)
-    return fit
+        return AdditiveFit._of(learning, rows, passes, smoothing, notes)
 
 
 def _solve(

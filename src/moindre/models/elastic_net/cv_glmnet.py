@@ -1,5 +1,6 @@
 """Chooses an elastic net's lambda by cross-validation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, OptionError, check_choice, warn_of_doubts
+from moindre.core.errors import DataError, OptionError, check_choice
 from moindre.core.progress import Progress
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
@@ -18,8 +19,9 @@ from moindre.models.elastic_net.measures import TITLES, Scores, measure_named, s
 from moindre.models.elastic_net.options import Options, PerColumn, decreasing, per_column
 from moindre.models.elastic_net.problem import Problem
 from moindre.models.folds import given_folds, random_folds
+from moindre.models.origin import fitter
 from moindre.report.penalised import choice_lines
-from moindre.report.text import with_notes
+from moindre.report.text import Printout, with_notes
 from moindre.solvers.penalised.path import Path
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ _FEWEST_GROUPED_ROWS = 3
 
 class _Validation(NamedTuple):
     measure: str
+    n_folds: int
     folds: Array  # per row used
     paths: tuple[Path, ...]  # per fold
     cvm: Array
@@ -40,6 +43,7 @@ class _Validation(NamedTuple):
     at_1se: int
 
 
+@fitter
 def cv_glmnet(
     x: Any,
     y: Any,
@@ -84,9 +88,7 @@ def cv_glmnet(
     if found.at_min == len(path.lambdas) - 1 > 0 and path.dev_ratio[-1] - path.dev_ratio[-2] > 1e-4:
         notes.append("The smallest lambda is the best, so a smaller one may be better still.")
     glance = path_glance(data, path, found.at_1se) | _glance(path, found, family)
-    fit = CrossValidatedFit(tuple(notes), data.learning, glance, data, options, columns, path, found)
-    warn_of_doubts(fit.notes)
-    return fit
+    return CrossValidatedFit(tuple(notes), data.learning, glance, data, options, columns, path, found)
 
 
 def _presuming_complete(data: NetData, options: Options, columns: PerColumn, n_folds: int, seed: int) -> Problem | None:
@@ -154,7 +156,9 @@ def _validate(problem: Problem, path: Path, measure: str, progress: Progress) ->
     scale = problem.target.scale
     explained = 1 - shares @ deviances / scale / scale / path.null_deviance
     cvm, cvsd = (each / scale / (1.0 if measure == "mae" else scale) for each in (cvm, cvsd))
-    return _Validation(measure, problem.folds[problem.data.positions], paths, cvm, cvsd, explained, at_min, at_1se)
+    return _Validation(
+        measure, len(paths), problem.folds[problem.data.positions], paths, cvm, cvsd, explained, at_min, at_1se
+    )
 
 
 def _glance(path: Path, found: _Validation, family: str) -> dict[str, float]:
@@ -225,20 +229,23 @@ class CrossValidatedFit(PathFit):
         measure, family = self._validation.measure, self._options.family
         return f"{family.title()} Deviance" if measure == "deviance" else TITLES[measure]
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         """R's table of the two chosen lambdas, the fit in and out of sample, and the variables kept."""
         found, path = self._validation, self._path
         figures = (path.lambdas, found.cvm, found.cvsd, self.df, path.dev_ratio, found.explained)
         chosen = [found.at_min, found.at_1se]
         lines = [
             *self._call("cv_glmnet"),
-            f"Measure: {self._title()}, over {len(found.paths)} folds",
+            f"Measure: {self._title()}, over {found.n_folds} folds",
             "",
             *choice_lines(chosen, [each[chosen] for each in figures], self._options.family == "gaussian"),
             "",
             *self._kept_lines(found.at_1se),
         ]
         return with_notes(lines, self.notes)
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Cross-validation": self.plot, **super()._plots()}
 
     def plot(self) -> "Figure":
         """The cross-validation curve with its error bars. `plot_path` draws the coefficients."""

@@ -1,6 +1,7 @@
 """Ridge, lasso and elastic net along a path of lambdas."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,9 @@ from moindre.models.elastic_net.data import NetData
 from moindre.models.elastic_net.options import Options, PerColumn, checked_lambdas, decreasing, per_column
 from moindre.models.elastic_net.problem import Problem
 from moindre.models.fit import Fit, class_labels
+from moindre.models.origin import fitter
 from moindre.report.penalised import coefficient_lines, path_lines
-from moindre.report.text import with_notes
+from moindre.report.text import Printout, with_notes
 from moindre.solvers.penalised.path import Path
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@fitter
 def glmnet(
     x: Any,
     y: Any,
@@ -53,9 +56,7 @@ def glmnet(
         notes = [*data.check(), *constant_notes(problem)]
         path = problem.in_data_units(problem.path(0, problem.grid(), progress))
         notes += convergence_notes(path.lambdas, path.converged) + separation_notes(problem, path)
-    fit = PathFit(tuple(notes), data.learning, path_glance(data, path, -1), data, options, problem.columns, path)
-    warn_of_doubts(fit.notes)
-    return fit
+    return PathFit(tuple(notes), data.learning, path_glance(data, path, -1), data, options, problem.columns, path)
 
 
 def constant_notes(problem: Problem) -> list[str]:
@@ -271,10 +272,17 @@ class PathFit(Fit):
             *coefficient_lines([names[column] for column in path.columns[kept]], headers, path.coefs[kept, at]),
         ]
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         """R's table of the path, and for a single lambda the coefficients."""
         lines = [*self._call("glmnet"), *path_lines(self.df, self._path.dev_ratio, self._path.lambdas)]
         return with_notes([*lines, "", *self._kept_lines(0)] if len(self._path.lambdas) == 1 else lines, self.notes)
+
+    def _tables(self) -> dict[str, "pd.DataFrame"]:
+        kept = self.tidy(at := self._glance["lambda"]).query("estimate != 0").drop(columns="lambda")
+        return {f"Coefficients kept at lambda = {at:.4g}": kept.set_index("term")}
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Coefficient paths": self.plot_path} if len(self._path.lambdas) > 1 else {}
 
     def plot(self) -> "Figure":
         """Each coefficient against log lambda."""

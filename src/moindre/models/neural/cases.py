@@ -16,6 +16,7 @@ from moindre.data.frames import has_column_names, numbered, open_matrix, open_ta
 from moindre.data.table import Table
 from moindre.design.bare import BareMatrix, is_numeric_matrix
 from moindre.design.census import census_notes, check_response_varies
+from moindre.design.freezing import check_finite
 from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
 from moindre.design.prediction import map_new_rows, open_new, read_as_numbers
@@ -25,6 +26,7 @@ from moindre.formula.evaluation import UnseenLevelError, evaluate
 
 MAX_COLUMNS, MAX_CLASSES, MAX_NUMBERS = 200_000, 1_000, 2_000_000_000
 _FEWEST_BARE_COLUMNS = 20
+_MOST_LONE_CLASSES = 26  # one picture of each letter
 
 
 class Coding(NamedTuple):
@@ -83,6 +85,7 @@ class Coding(NamedTuple):
         else:
             read_as_numbers(table, response.numeric_columns)
         y = _targets(self.learning, table)
+        check_finite(response.label, y.T, table.whole())
         if not len(rows := np.flatnonzero(np.isfinite(y).all(axis=1) & ~np.isnan(x).any(axis=1))):
             raise DataError("None of these rows is complete.")
         return x, y, rows
@@ -109,7 +112,7 @@ class Cases:
         if is_numeric_matrix(x) and x.shape[1] >= _FEWEST_BARE_COLUMNS and not isinstance(inputs.weights, str):
             bare = BareMatrix.of(x, numbered("x", x.shape[1]))
             x = bare.gaps()
-        learning = _learn(inputs._replace(formula_or_x=x), as_classes)
+        learning = learn_classes(inputs._replace(formula_or_x=x), as_classes)
         if bare is not None:
             learning = learning.with_terms(learning.terms.with_terms(()))
         design, table = learning.design.with_intercept(), learning.source.table
@@ -146,7 +149,8 @@ class Cases:
         return self.x if self.bare is None else self.bare.rows(np.arange(len(self.x)), verify=True)
 
 
-def _learn(inputs: Inputs, as_classes: bool) -> Learning:
+def learn_classes(inputs: Inputs, as_classes: bool) -> Learning:
+    """With `as_classes`, whole numbers other than 0 and 1 become labels."""
     learning = learn_design(inputs, MAX_COLUMNS)
     response = learning.design.response
     if as_classes and not response.levels and len(response.suffixes) == 1:
@@ -154,7 +158,13 @@ def _learn(inputs: Inputs, as_classes: bool) -> Learning:
         if (y % 1 > 0).any():
             raise DataError(f"The response {response.label} has fractions, so it does not label classes.")
         if (np.abs(y * (1 - y)) > 0).any():
-            return learn_design(inputs, MAX_COLUMNS, most_classes=MAX_CLASSES)
+            learning = learn_design(inputs, MAX_COLUMNS, most_classes=MAX_CLASSES)
+    response = learning.design.response
+    if len(response.levels) > max(0.9 * learning.n_rows, _MOST_LONE_CLASSES):
+        count = f"{len(response.levels):,} different labels in {learning.n_rows:,} rows"
+        raise DataError(
+            f"The response {response.label} has {count}, so it looks like an identifier, and not like classes."
+        )
     if len(response.levels) > MAX_CLASSES:
         raise DataError(
             f"The response {response.label} has {len(response.levels):,} classes; the limit is {MAX_CLASSES:,}."

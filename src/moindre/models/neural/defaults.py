@@ -1,5 +1,7 @@
 """What `neuralnet` chooses from the size of the data. Penalties are given times the number of rows."""
 
+import numpy as np
+
 from moindre.models.neural.training import Training
 from moindre.solvers.neural.network import Network
 from moindre.solvers.neural.weight_decay import validated_penalty
@@ -38,10 +40,11 @@ def batch_size(n_rows: int) -> int:
 
 def penalty(training: Training, may_validate: bool) -> float:
     network, n_rows = training.network, len(training.examples.rows)
-    if n_rows < (_FEWEST_VALIDATED_ROWS if network.output == "identity" else _FEWEST_VALIDATED_CASES):
+    is_truth_table = n_rows == 2 ** min(network.sizes[0], 30) and len(np.unique(training.examples.x)) == 2
+    if is_truth_table or n_rows < (_FEWEST_VALIDATED_ROWS if network.output == "identity" else _FEWEST_VALIDATED_CASES):
         return 0.01 / n_rows
     if may_validate and n_rows * network.n_params <= _MOST_VALIDATED_PRODUCTS:
-        return validated_penalty(network, training.examples, training.rng)
+        return validated_penalty(network, training.examples, training.constant_loss(), training.rng)
     return max(1.0 if may_validate else 0.1, network.sizes[0] / 100) / n_rows
 
 

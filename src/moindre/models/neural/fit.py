@@ -13,6 +13,7 @@ from moindre.design.design import INTERCEPT
 from moindre.models.neural.neurons import NeuronFit
 from moindre.models.neural.training import Trained, Training
 from moindre.report.neural import network_printout
+from moindre.report.text import Printout
 from moindre.solvers.neural.monitor import FIGURES
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class NetworkFit(NeuronFit):
             f"          {counted(count, 'epoch' if plan.batch_size else 'iteration')}, {end}",
         ]
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         call = self._call("gradient_descent" if self._trained.plan.is_summed else "neuralnet")
         coefficients = None if self._network.has_hidden else self._coefficient_table(self._coding.has_bias)
         return network_printout(

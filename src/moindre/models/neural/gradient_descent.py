@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from moindre.core.errors import OptionError, check_between, check_choice, check_count, warn_of_doubts
+from moindre.core.errors import OptionError, check_between, check_choice, check_count
 from moindre.design.learning import Inputs, check_response
 from moindre.models.neural.cases import Cases
 from moindre.models.neural.fit import NetworkFit
 from moindre.models.neural.outputs import LOSSES, check_proportions
 from moindre.models.neural.training import Plan, Training
+from moindre.models.origin import fitter
 from moindre.solvers.neural.network import Network, activation_named
 
 
+@fitter
 def gradient_descent(
     formula: Any,
     data: Any,
@@ -47,8 +49,6 @@ def gradient_descent(
         training = Training(cases, Network((cases.x.shape[1], 1), name, name, loss, own), False, seed)
         if validation is not None:
             training.hold_out(validation)
-        fit = NetworkFit._of(
+        return NetworkFit._of(
             training, training.run(Plan("gd", iterations, step, is_summed=True)), cases.coding.is_binary
         )
-    warn_of_doubts(fit.notes)
-    return fit

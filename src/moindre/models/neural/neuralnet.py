@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from moindre.core.errors import OptionError, check_between, check_choice, check_count, warn_of_doubts
+from moindre.core.errors import OptionError, check_between, check_choice, check_count
 from moindre.core.threads import single_threaded_blas
 from moindre.design.learning import Inputs
 from moindre.models.neural import defaults
@@ -13,11 +13,13 @@ from moindre.models.neural.cases import Cases
 from moindre.models.neural.fit import NetworkFit
 from moindre.models.neural.outputs import LOSSES, TASKS, output_layer
 from moindre.models.neural.training import OPTIMIZERS, Plan, Training
+from moindre.models.origin import fitter
 from moindre.solvers.neural.network import Network, activation_named
 
 MAX_WEIGHTS, MAX_LAYERS = 50_000_000, 100
 
 
+@fitter
 def neuralnet(
     formula: Any,
     data: Any,
@@ -83,9 +85,7 @@ def neuralnet(
             may_stop=stops_early or epochs is None,
             restarts=(restarts or defaults.restarts(network, n_rows)) if widths else 1,
         )
-        fit = NetworkFit._of(training, training.run(plan), classifies)
-    warn_of_doubts(fit.notes)
-    return fit
+        return NetworkFit._of(training, training.run(plan), classifies)
 
 
 def _widths(hidden: Any) -> tuple[int, ...] | None:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,7 @@ from scipy import special
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FitError, check_choice
 from moindre.data.columns import label
-from moindre.data.images import ImageRecipe
+from moindre.data.images import ImageRecipe, is_image_path
 from moindre.design.design import INTERCEPT
 from moindre.models.fit import Fit, class_labels
 from moindre.models.neural.cases import Cases, Coding
@@ -50,6 +50,10 @@ class NeuronFit(Fit):
         if self._network.sizes[-1] == 1:
             return [response.label]
         return [name or str(at + 1) for at, name in enumerate(response.suffixes)]
+
+    @property
+    def _responses(self) -> list[str]:
+        return super()._responses if self._network.output == "softmax" else self._outputs
 
     @cached_property
     def _layers(self) -> list[Array]:
@@ -96,7 +100,11 @@ class NeuronFit(Fit):
         `type` is "response", "link" for the output layer's input, or "class".
         """
         check_choice("type", type, ("response", "link", "class"))
-        if self._images is not None and isinstance(new, str | os.PathLike):
+        if isinstance(new, str | os.PathLike) and is_image_path(new):
+            if self._images is None:
+                raise DataError(
+                    "To predict from pictures, first say how they are read: fit.for_images(features, size)."
+                )
             new = self._images.read(new)[0]
         with np.errstate(all="ignore"):
             scores = self._scores(self._cases.checked_x() if new is None else self._coding.inputs(new))
@@ -224,6 +232,23 @@ class NeuronFit(Fit):
     def _confusion_table(self) -> Grid | None:
         names = list(map(label, self._coding.classes))
         return None if (counts := self._quality[1]) is None else Grid(names, names, counts)
+
+    def _tables(self) -> dict[str, "pd.DataFrame"]:
+        tables = {} if self._network.has_hidden else {"Weights": self.tidy().set_index("term").drop(columns="layer")}
+        return tables | ({} if self._quality[1] is None else {"Observed by predicted class": self.confusion()})
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        from moindre.report.networks import MOST_UNITS
+
+        plots: dict[str, Callable[[], Figure]] = {"Training": self.plot_history}
+        if max(self._network.sizes) <= MOST_UNITS:
+            plots["The network"] = self.plot_network
+        if self._images is not None or self._coding.image_shape is not None:
+            plots["The first layer"] = self.plot_weights
+        return plots | {"Predictions over the inputs": self.plot_boundary, "Confusion matrix": self.plot_confusion}
+
+    def plot_history(self) -> "Figure":
+        raise NotImplementedError
 
     def plot_network(self) -> "Figure":
         """Each unit, and each weight as a line: blue if positive, red if negative, and thicker if larger."""

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, Doubt, check_between, check_count, counted, warn_of_doubts
+from moindre.core.errors import DataError, Doubt, check_between, check_count, counted
 from moindre.design.learning import Inputs, check_response
 from moindre.models.neural.cases import Cases
 from moindre.models.neural.neurons import NeuronFit
 from moindre.models.neural.training import Units
+from moindre.models.origin import fitter
 from moindre.report.neural import Grid, network_printout
+from moindre.report.text import Printout
 from moindre.solvers.neural.network import Network
 from moindre.solvers.neural.perceptron import Trace, train
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@fitter
 def perceptron(x: Any, y: Any, threshold: float = 0, epochs: int = 1000) -> "PerceptronFit":
     """Learns two classes, from `(x, y)` or `(formula, data)`. The output is 1 where w @ x - threshold > 0.
 
@@ -42,11 +45,9 @@ def perceptron(x: Any, y: Any, threshold: float = 0, epochs: int = 1000) -> "Per
     scaling[1, 0] = 1.0
     network, units = Network((width, 1), "identity", "identity", "squared"), Units(scaling, np.zeros(1), np.ones(1))
     notes, coding, converged = (*cases.notes, *_notes(trace)), cases.coding, not trace.mistakes
-    fit = PerceptronFit(
+    return PerceptronFit(
         notes, coding.learning, {}, converged, coding, cases, network, params, units, True, None, trace, threshold
     )
-    warn_of_doubts(fit.notes)
-    return fit
 
 
 def _notes(trace: Trace) -> list[str]:
@@ -109,7 +110,7 @@ class PerceptronFit(NeuronFit):
     def _training_figures(self) -> Mapping[str, float]:
         return {"epochs": self._trace.epochs, "updates": int(self._trace.counts.sum())}
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         work = f"{counted(int(self._trace.counts.sum()), 'update')} in {counted(self._trace.epochs, 'epoch')}"
         lines = [f"Training: {work}, {'converged' if self.converged else 'not converged'}"]
         table = Grid(

@@ -38,7 +38,7 @@ def weight_pictures(fit: "NeuronFit", shape: tuple[int, ...] | None) -> Plot:
     if images is not None and images.features != "pixels":
         raise FitError("These inputs are HOG features, so their weights do not make a picture.")
     shape = shape or fit._coding.image_shape or (images and images.size) or (math.isqrt(count),) * 2
-    if len(shape) not in (2, 3) or min(shape) < 1 or math.prod(shape) != count:
+    if np.ndim(shape) != 1 or len(shape) not in (2, 3) or min(shape) < 1 or math.prod(shape) != count:
         raise OptionError(f"Give shape=(height, width), whose product must be the number of inputs, {count:,}.")
     # On the standardised pixels, where a weight's size is its influence.
     layer = fit._network.layers(fit._params)[0][:, 1:] * (fit._units.scaling[1, 1:] != 0)

@@ -1,13 +1,17 @@
 """From cases and a plan to trained weights: what `neuralnet` and `gradient_descent` share."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, Doubt, check_between, counted, listing
+from moindre.core.errors import DataError, Doubt, FitError, check_between, counted, listing
 from moindre.core.progress import Progress
+from moindre.design.design import INTERCEPT
+from moindre.models.collinearity import near_collinearity_notes
 from moindre.models.neural.cases import Cases
 from moindre.solvers.neural import full_batch
 from moindre.solvers.neural.examples import Columns, Examples
@@ -19,7 +23,8 @@ from moindre.solvers.neural.single_layer import SingleLayer
 
 OPTIMIZERS = ("gd", "sgd", "adam", "rprop", "lbfgs")
 # The largest slope, on standardised inputs, that counts as none.
-_FLAT, _FLAT_WITH_HIDDEN = 1e-8, 1e-5
+_FLAT, _FLAT_WITH_HIDDEN, _NOISY = 1e-8, 1e-5, 1e-2
+_QUICK = 20_000_000  # products in a pass
 
 
 class Plan(NamedTuple):
@@ -64,11 +69,13 @@ class Training:
             self._unit = float((deviation / self.units.scales).min())
         self.examples = self._examples(cases.x, cases.y, cases.weights, rows)
         self.validation: Examples | None = None
-        if len(constant := np.flatnonzero(self.units.scaling[1, 1:] == 0)) == len(cases.coding.names):
+        if not self.columns.scaling(True, has_bias)[1, 1:].any():
             raise DataError("Every predictor is constant, so there is nothing to fit.")
-        if len(constant):
-            names = listing(cases.coding.names[at] for at in constant.tolist())
-            self.notes.append(f"{names} {'is' if len(constant) == 1 else 'are'} constant, and ignored.")
+        if has_bias and len(constant := np.flatnonzero(self.columns.deviation == 0)):
+            effect = "ignored" if standardise else "no different from the bias"
+            self.notes.append(
+                f"{self._named(constant)} {'is' if len(constant) == 1 else 'are'} constant, and {effect}."
+            )
 
     def _examples(self, x: Array, y: Array, weights: Array, rows: Array) -> Examples:
         scaling, centres, scales = self.units
@@ -96,7 +103,7 @@ class Training:
         return float(self.cases.weights[self.examples.rows].sum())
 
     def run(self, plan: Plan) -> Trained:
-        network, is_stochastic = self.network, plan.optimizer in ("sgd", "adam")
+        network = self.network
         held = self.validation and Objective(network, self.validation, 0.0, self._precision(plan))
         name = "step" if plan.is_summed else "learning_rate"
         step = f"{name} = {plan.rate:g}" if plan.rate else "the default learning_rate"
@@ -105,18 +112,19 @@ class Training:
             def new_monitor() -> Monitor:
                 return Monitor(held, plan.stops_early, progress, step)
 
-            if not network.has_hidden and (plan.optimizer == "lbfgs" or plan.l2 is None):
-                monitor, converged, plan = self._single_layer(plan, new_monitor)
-            else:
-                runs = [self._optimise(plan, new_monitor()) for _ in range(plan.restarts)]
+            if network.has_hidden:
+                runs = [self._optimise(plan, new_monitor) for _ in range(plan.restarts)]
+                # A deep, narrow net can collapse to a constant from one start, and do well from the next.
+                while (
+                    plan.optimizer == "lbfgs"
+                    and len(runs) < 4
+                    and min(run[0].lowest for run in runs) > 0.99 * self.constant_loss()
+                ):
+                    runs.append(self._optimise(plan, new_monitor))
                 monitor, converged, plan = min(runs, key=lambda run: run[0].lowest)
-        if not converged:
-            option, noun = (
-                ("iterations", "iteration") if plan.is_summed else ("epochs", "epoch" if is_stochastic else "iteration")
-            )
-            advice = f"Raise {option}" + ", or scale() the columns" * plan.is_summed
-            limit = counted(plan.limit, noun)
-            self.notes.append(Doubt(f"The fit did not converge in {limit}; these are its best weights. {advice}."))
+            else:
+                monitor, converged, plan = self._single_layer(plan, new_monitor)
+        converged = self._judge(plan, monitor, converged)
         history = np.array(monitor.history)
         if plan.is_summed:
             history[:, [0, 2, 3]] *= self.total_weight
@@ -127,39 +135,87 @@ class Training:
         is_rough = plan.optimizer in ("sgd", "adam") or (plan.optimizer == "rprop" and self.network.has_hidden)
         return np.float32 if is_rough else np.float64
 
-    def _single_layer(self, plan: Plan, new_monitor: Any) -> tuple[Monitor, bool, Plan]:
-        layer, is_linear = SingleLayer(self.network, self.examples), self.network.output == "identity"
+    def constant_loss(self) -> float:
+        """That of the best prediction which ignores the inputs."""
+        network, (_, y, weights, rows, _) = self.network, self.examples
+        y, shares = y[rows], weights[rows] / len(rows)
+        if network.output != "softmax":
+            mean = shares @ y
+            if network.loss == "squared":
+                return float(shares @ np.square(y - mean).sum(axis=1)) / 2
+            return float(special.entr([mean, 1 - mean]).sum())
+        chances = np.bincount(y[:, 0].astype(np.intp), shares)
+        return float(1 - chances @ chances) / 2 if network.loss == "squared" else float(special.entr(chances).sum())
+
+    def _judge(self, plan: Plan, monitor: Monitor, has_settled: bool) -> bool:
+        """A plateau is convergence only if the weights there are any good."""
+        network, is_stochastic = self.network, plan.optimizer in ("sgd", "adam")
+        share = monitor.history[monitor.best_at][0] / self.constant_loss() if network.has_hidden else 0.0
+        is_stalled = share > 1.1 and not plan.stops_early
+        if has_settled and is_stochastic and not network.has_hidden and not plan.stops_early:
+            is_stalled = not self._is_flat(_NOISY)(
+                Objective(network, self.examples, plan.l2 or 0.0).at(monitor.best).gradient
+            )
+        if has_settled and not is_stalled:
+            if share > 0.99:
+                self.notes.append(
+                    "The network predicts no better than a constant. If there is a pattern, set a smaller l2."
+                )
+            return True
+        if has_settled:
+            advice = "Try another learning_rate or optimizer, and let it standardize"
+            self.notes.append(Doubt(f"The fit did not converge: it stalled far from a minimum. {advice}."))
+            return False
+        advice = "Raise iterations, or scale() the columns" if plan.is_summed else "Raise epochs"
+        if monitor.best_at < len(monitor.history) - 1 and plan.optimizer == "gd" and not plan.stops_early:
+            advice = "The loss rose, so use a smaller step"
+        elif monitor.history[-1][1] == 1 and network.output == "sigmoid" and not plan.l2 and not network.has_hidden:
+            advice = "The classes are linearly separable, so without a penalty the weights grow for ever"
+        limit = counted(plan.limit, "epoch" if is_stochastic else "iteration")
+        self.notes.append(Doubt(f"The fit did not converge in {limit}; these are its best weights. {advice}."))
+        return False
+
+    def _named(self, inputs: Array) -> str:
+        return listing(self.cases.coding.names[at] for at in inputs.tolist())
+
+    def _single_layer(self, plan: Plan, new_monitor: Callable[[], Monitor]) -> tuple[Monitor, bool, Plan]:
+        network, is_exact, cause = self.network, plan.optimizer == "lbfgs", ""
+        scaling = self.units.scaling if is_exact else self.columns.scaling(True, self.cases.coding.has_bias)
+        layer = SingleLayer(network, self.examples._replace(scaling=scaling))
+        if layer.is_wide:
+            cause = "there are more columns than rows"
+        elif len(layer.aliased):
+            cause = f"of collinear columns ({self._named(layer.aliased)})"
+        elif layer.columns is not None and not plan.l2:
+            self.notes += near_collinearity_notes(layer.columns, (INTERCEPT, *self.cases.coding.names))
+        may_separate = (
+            plan.l2 is None and network.output != "identity" and len(self.examples.rows) * network.n_params < _QUICK
+        )
+        if is_exact or (may_separate and not cause):
+            limit, monitor, converged = plan.limit if is_exact else 1_000, new_monitor(), False
+            if not cause or plan.l2 is not None:
+                converged, separating = layer.solve(plan.l2 or 0.0, limit, monitor)
+                if separating is not None:
+                    cause = f"some classes are linearly separable (by {self._named(separating)})"
         # For classes, this is a prior under which the log odds vary by about three, however many the columns.
-        small = (0.01 if is_linear else max(1.0, self.network.sizes[0] / 10)) / len(self.examples.rows)
-        cause = layer.ambiguity() if plan.l2 is None else ""
-        chosen = plan._replace(l2=small if cause else plan.l2 or 0.0)
-        if plan.optimizer != "lbfgs":
-            monitor, converged, chosen = self._optimise(chosen, new_monitor())
-        else:
-            monitor, converged, is_separated = layer.solve(chosen.l2 or 0.0, plan.limit, new_monitor)
-            if is_separated and plan.l2 is None:
-                cause, chosen = "some classes are linearly separable", plan._replace(l2=small)
-                monitor, converged, _ = layer.solve(small, plan.limit, new_monitor)
-            elif is_separated:
-                self.notes.append(Doubt("Some classes are linearly separable, so no finite weights are best. Set l2."))
-        if cause:
+        small = (0.01 if network.output == "identity" else max(1.0, network.sizes[0] / 10)) / len(self.examples.rows)
+        if cause and plan.l2 is None:
             self.notes.append(
                 f"There is no unique answer, because {cause}, so a small L2 penalty of {small:.3g} applies."
             )
-        return monitor, converged, chosen
+            if is_exact:
+                converged, _ = layer.solve(small, plan.limit, monitor := new_monitor())
+        elif cause and not plan.l2:
+            note = f"There is no unique answer, because {cause}."
+            self.notes.append(Doubt(f"{note} Set l2.") if "separable" in cause else note)
+        plan = plan._replace(l2=small if cause and plan.l2 is None else plan.l2 or 0.0)
+        return (monitor, converged, plan) if is_exact else self._optimise(plan, new_monitor)
 
-    def _optimise(self, plan: Plan, monitor: Monitor) -> tuple[Monitor, bool, Plan]:
-        network, params, l2 = self.network, self.network.initial(self.rng), plan.l2 or 0.0
+    def _optimise(self, plan: Plan, new_monitor: Callable[[], Monitor]) -> tuple[Monitor, bool, Plan]:
+        network, params = self.network, self.network.initial(self.rng)
         if plan.optimizer in ("sgd", "adam"):
-            is_adam, size = plan.optimizer == "adam", min(plan.batch_size or 32, len(self.examples.rows))
-            rate = plan.rate or (min(0.03 / math.sqrt(max(network.sizes[:-1])), 0.01) if is_adam else 0.01)
-            schedule = Schedule(is_adam, rate, size, plan.limit, plan.rate is None, plan.may_stop)
-            converged = minibatch(network, self.examples, params, l2, monitor, schedule, self.rng)
-            # Losses of batches are noisy, and the first may come from a sample.
-            level = float(np.square(self.examples.y[self.examples.rows]).mean()) / 2 * (network.output == "identity")
-            monitor.check_descent(2 * max(monitor.history[0][2], level))
-            return monitor, converged, plan._replace(rate=rate, batch_size=size)
-        objective = Objective(network, self.examples, l2, self._precision(plan))
+            return self._stochastic(params, plan, new_monitor)
+        objective, monitor = Objective(network, self.examples, plan.l2 or 0.0, self._precision(plan)), new_monitor()
         if plan.optimizer == "gd":
             return self._descend(objective, params, plan, monitor)
         if plan.optimizer == "rprop":
@@ -167,6 +223,28 @@ class Training:
         else:
             converged = full_batch.quasi_newton(objective, params, monitor, plan.limit, _FLAT_WITH_HIDDEN * self._unit)
         return monitor, converged, plan
+
+    def _stochastic(self, params: Array, plan: Plan, new_monitor: Callable[[], Monitor]) -> tuple[Monitor, bool, Plan]:
+        """A rate that the user did not choose is cut until it does not diverge."""
+        network, is_adam, size = (
+            self.network,
+            plan.optimizer == "adam",
+            min(plan.batch_size or 32, len(self.examples.rows)),
+        )
+        rate = plan.rate or (min(0.03 / math.sqrt(max(network.sizes[:-1])), 0.01) if is_adam else 0.01)
+        while True:
+            monitor, schedule = (
+                new_monitor(),
+                Schedule(is_adam, rate, size, plan.limit, plan.rate is None, plan.may_stop),
+            )
+            try:
+                converged = minibatch(network, self.examples, params, plan.l2 or 0.0, monitor, schedule, self.rng)
+                # Losses of batches are noisy, and the first may come from a sample.
+                monitor.check_descent(2 * max(monitor.history[0][2], self.constant_loss()))
+                return monitor, converged, plan._replace(rate=rate, batch_size=size)
+            except FitError:
+                if plan.rate or (rate := rate / 10) < 1e-12:
+                    raise
 
     def _descend(self, objective: Objective, params: Array, plan: Plan, monitor: Monitor) -> tuple[Monitor, bool, Plan]:
         network, per_step = self.network, self.total_weight if plan.is_summed else 1.0
@@ -179,15 +257,19 @@ class Training:
         if is_quadratic and rate * curvature > 2:
             raise monitor.diverged(1, f"On these data it must be below {2 / curvature / per_step:.4g}.")
         converged = full_batch.descend(objective, params, monitor, plan.limit, self._is_flat(), rate, plan.rate is None)
-        monitor.check_descent(monitor.history[0][2] * (1 + 1e-9))
+        # A sigmoid's gradient is bounded, so a long step overshoots at first, and may yet recover.
+        monitor.check_descent(monitor.history[0][2] * (20 if is_flatter else 1 + 1e-9))
         return monitor, converged, plan._replace(rate=rate / per_step)
 
-    def _is_flat(self) -> full_batch.IsFlat:
+    def _is_flat(self, slope: float | None = None) -> full_batch.IsFlat:
         """On raw columns, a gradient can be tiny far from the minimum, so it is judged as if they were standardised."""
         standard, (shift, factor) = self.columns.scaling(True, bool(self.units.scaling[1, 0])), self.units.scaling
         ratio = np.where(factor != 0, standard[1] / factor, 0.0)
         moved, shape = (standard[0] - shift) * standard[1], (self.network.sizes[1], len(ratio))
-        tolerance, first = self._unit * (_FLAT_WITH_HIDDEN if self.network.has_hidden else _FLAT), math.prod(shape)
+        tolerance, first = (
+            self._unit * (slope or (_FLAT_WITH_HIDDEN if self.network.has_hidden else _FLAT)),
+            math.prod(shape),
+        )
 
         def is_flat(gradient: Array) -> bool:
             if abs(gradient.item(0)) > tolerance:

@@ -1,6 +1,7 @@
 """The result of `ppr`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from moindre.design.standardisation import Standardisation
 from moindre.models.fit import Fit, class_labels
 from moindre.models.pursuit.whitening import Whitened
 from moindre.report.pursuit import ppr_printout
+from moindre.report.text import Printout
 from moindre.solvers.pursuit import Stage
 
 if TYPE_CHECKING:
@@ -53,7 +55,7 @@ class PursuitFit(Fit):
         response = self._learning.design.response
         return (
             [response.label]
-            if len(self._table.y) == 1
+            if len(self._table.scales) == 1
             else [name or str(at + 1) for at, name in enumerate(response.suffixes)]
         )
 
@@ -86,7 +88,7 @@ class PursuitFit(Fit):
         """For each number of terms that was tried, `rss` and `r_squared`, and `cv_r_squared` if it was validated."""
         import pandas as pd
 
-        shares = pd.Series(self._errors).sort_index().rename_axis("nterms") / len(self._table.y)
+        shares = pd.Series(self._errors).sort_index().rename_axis("nterms") / len(self._table.scales)
         columns = {"rss": shares * self._glance["null_deviance"], "r_squared": 1 - shares}
         if self._validated is not None:
             columns["cv_r_squared"] = pd.Series(
@@ -153,12 +155,18 @@ class PursuitFit(Fit):
         import pandas as pd
 
         names = ["fitted", "resid"]
-        columns = names if len(self._table.y) == 1 else pd.MultiIndex.from_product([names, self._responses])
+        columns = names if len(self._table.scales) == 1 else pd.MultiIndex.from_product([names, self._responses])
         return pd.DataFrame(np.hstack([self._fitted, self._table.y.T - self._fitted]), self._labels, columns)
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         call = f"ppr({self._learning.design.arguments}, nterms = {self.nterms})"
         return ppr_printout(call, self.fits, self.directions, self.importance, self.notes)
+
+    def _tables(self) -> dict[str, "pd.DataFrame"]:
+        return {"Directions": self.directions, "Importance": self.importance, "Fit by number of terms": self.fits}
+
+    def _plots(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"Ridge functions": self.plot}
 
     def plot(self, response: str | None = None) -> "Figure":
         """Each ridge function over its partial residuals, for the first response unless another is named."""

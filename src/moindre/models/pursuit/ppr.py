@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import Doubt, OptionError, check_choice, check_count, counted, warn_of_doubts
+from moindre.core.errors import Doubt, OptionError, check_choice, check_count, counted
 from moindre.core.families import GAUSSIAN
 from moindre.core.progress import Progress
 from moindre.core.summaries import merge
@@ -13,6 +13,7 @@ from moindre.core.threads import map_reduce, single_threaded_blas
 from moindre.design.learning import Inputs, check_offsets, check_response, learn_design
 from moindre.design.rows import Rows
 from moindre.models.folds import random_folds
+from moindre.models.origin import fitter
 from moindre.models.pursuit.fit import Directions, PursuitFit
 from moindre.models.pursuit.whitening import Whitened, whiten
 from moindre.solvers.pursuit import Pursuit
@@ -23,6 +24,7 @@ _AUTO_TERMS, _FOLDS = 5, 5
 _AS_GOOD = 1.02  # fewer terms are preferred within this factor of the least held-out error
 
 
+@fitter
 def ppr(
     formula: Any,
     data: Any,
@@ -69,7 +71,7 @@ def ppr(
         )
     slopes = table.whitening @ stage.directions.T
     directions = Directions(rows.standardisation, slopes, rows.standardisation.in_data_units(slopes))
-    fit = PursuitFit(
+    return PursuitFit(
         tuple(notes),
         learning._replace(design=design),
         glance,
@@ -81,8 +83,6 @@ def ppr(
         validated,
         rows.labels(),
     )
-    warn_of_doubts(fit.notes)
-    return fit
 
 
 def _term_counts(nterms: Any, max_terms: Any) -> tuple[int, int]:

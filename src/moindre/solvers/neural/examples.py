@@ -15,7 +15,8 @@ from moindre.kernels.network import gather
 _BATCH_NUMBERS, _FEWEST_ROWS = 60_000, 256
 _SUMMED_NUMBERS = 2_000_000
 # A column that is mostly zero, as a rare level's or an outer pixel's is, has a deviation far below its other values.
-_MOST_SPARSE_SIZE = 3.0
+# It is scaled so that those are typically of this size.
+_SPARSE_SIZE = 2.0
 
 
 class Columns(NamedTuple):
@@ -39,7 +40,8 @@ class Columns(NamedTuple):
             totals, extent = sums(unit := scale_for(extent.high))
         mean, square, _, zeros = totals / len(rows)
         deviation = np.sqrt(np.maximum(square - mean * mean, 0.0))
-        spread = np.maximum(deviation, (zeros > 0.5) * extent.high / _MOST_SPARSE_SIZE)
+        others = np.hypot(deviation, origin * unit + mean) / np.sqrt(np.maximum(1 - zeros, 1 / len(rows)))
+        spread = np.maximum(deviation, (zeros > 0.5) * others / _SPARSE_SIZE)
         return cls(origin + mean / unit, deviation / unit, spread / unit)
 
     def scaling(self, standardise: bool, has_bias: bool) -> Array:
@@ -74,6 +76,8 @@ def runs(rows: Array, width: int) -> list[Array]:
 
 
 def batch_of(x: Array, rows: Array, scaling: Array, dtype: Any = float) -> Array:
+    if scaling.shape != (2, x.shape[1] + 1):
+        raise ValueError("The shapes of a network's arrays disagree.")
     batch = np.empty((len(rows), x.shape[1] + 1), dtype)
     gather(x, rows, scaling, batch)
     return batch

@@ -49,7 +49,7 @@ def resilient(
     objective: Objective, params: Array, monitor: Monitor, limit: int, is_flat: IsFlat, first_step: float
 ) -> bool:
     params = params.astype(objective.dtype)
-    previous, steps, is_worse = np.zeros(len(params)), np.full(len(params), first_step), False
+    previous, steps, is_worse = np.zeros(len(params)), np.full(len(params), float(first_step)), False
     monitor.record(params, value := objective.at(params))
     for _ in range(limit):
         if is_flat(value.gradient) or (monitor.stale >= 4 * _PATIENCE and objective.network.has_hidden):

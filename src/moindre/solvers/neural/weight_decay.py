@@ -15,11 +15,11 @@ from moindre.solvers.neural.objective import Objective
 _RATIO, _LOWEST, _HIGHEST = 3.0, -6, 5
 _FOLDS, _MOST_HELD_ROWS = 5, 600
 _ITERATIONS, _ROUGHLY = 150, 1e-2
-_WORTH_MOVING = 0.99
+_WORTH_MOVING, _POOR = 0.99, 0.3
 
 
-def validated_penalty(network: Network, examples: Examples, rng: np.random.Generator) -> float:
-    """It walks from a middling penalty, up or down, for as long as the held-out loss falls."""
+def validated_penalty(network: Network, examples: Examples, constant_loss: float, rng: np.random.Generator) -> float:
+    """It walks from the best of a few penalties, up or down, for as long as the held-out loss falls."""
     order = rng.permutation(examples.rows)
     order = order[np.argsort(examples.y[order, 0], kind="stable")]
     # Every fold spans the range of the response. Large folds need not all be tried.
@@ -35,13 +35,17 @@ def validated_penalty(network: Network, examples: Examples, rng: np.random.Gener
             total = 0.0
             for (training, held), start in zip(splits, starts):
                 monitor = Monitor(None, False, progress, "L-BFGS's own")
-                monitor.tolerance = _ROUGHLY
+                monitor.tolerance = _ROUGHLY if power > _LOWEST else 0.0
                 objective = Objective(network, training, _RATIO**power / len(training.rows))
                 quasi_newton(objective, start, monitor, _ITERATIONS, 1e-5)
                 total += held.at(monitor.best, False).loss
-            return total
+            return total / len(splits)
 
-        power, way = 0, 1 if held_out(1) < held_out(0) else -1
+        # Under a middling penalty the net may be flat, which says nothing of the way to go.
+        power = min((0, -3), key=lambda power: held_out(power) / _WORTH_MOVING**-power)
+        if held_out(power) > _POOR * constant_loss and held_out(_LOWEST) < 0.8 * held_out(power):
+            power = _LOWEST
+        way = 1 if held_out(power + 1) < held_out(power) else -1
         while _LOWEST <= power + way <= _HIGHEST and held_out(power + way) < _WORTH_MOVING * held_out(power):
             power += way
     return _RATIO**power / len(order)

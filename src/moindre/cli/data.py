@@ -1,0 +1,92 @@
+"""The DATA argument, the options for reading it, and the files that a command writes."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+import moindre as md
+from moindre.core.errors import DataError, OptionError, listing, suggestion
+from moindre.core.numerals import quote_name
+from moindre.data.reading.options import ReadOptions
+
+Data = Annotated[str, typer.Argument(help="A file, - for standard input, or a bundled data set such as prestige.")]
+Formula = Annotated[str | None, typer.Argument(help="As in R. The default is the last column on the rest.")]
+Weights = Annotated[str | None, typer.Option(help="The column that holds each row's weight.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the summary.")]
+Report = Annotated[str | None, typer.Option(help="Write an HTML page here.")]
+Save = Annotated[str | None, typer.Option(help="Write the model here, for moindre predict.")]
+
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet: its name, or its number from 1.")]
+Separator = Annotated[str | None, typer.Option(help="The separator, if it is misjudged: a character, or tab.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 is ambiguous.")]
+DayFirst = Annotated[bool | None, typer.Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")]
+Header = Annotated[int | None, typer.Option(help="The line that holds the names; 0 for none.")]
+Missing = Annotated[list[str] | None, typer.Option(help="Another mark of a missing value. It may be repeated.")]
+Text = Annotated[list[str] | None, typer.Option(help="A column to leave as labels. It may be repeated.")]
+Ragged = Annotated[str | None, typer.Option(help="fill or skip, for rows with too few or too many cells.")]
+Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
+_READING = ("sheet", "sep", "decimal", "dayfirst", "header", "na", "text", "ragged", "encoding")
+
+
+def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: parameters[name] for name in _READING if parameters[name] not in (None, (), [])}
+
+
+def bundled_name(data: str) -> str | None:
+    known, is_file = md.datasets.RESPONSES, data == "-" or os.path.exists(os.path.expanduser(data))
+    if data.lower() in known and not os.path.isfile(data):
+        return data.lower()
+    if not is_file:
+        raise DataError(
+            f"{data!r} is neither a file nor a bundled data set ({listing(known)}).{suggestion(data, known)}"
+        )
+    return None
+
+
+def open_data(data: str, options: dict[str, Any]) -> tuple[Any, str | None]:
+    """The table, and for a bundled one its usual response."""
+    from moindre.data.frames import open_table
+
+    if name := bundled_name(data):
+        table = open_table(md.datasets.load(name))
+        table.code = f"md.datasets.load({name!r})"
+        return table, md.datasets.RESPONSES[name]
+    from moindre.data.files import open_file
+
+    table = open_file(data, ReadOptions(**options))
+    arguments = "".join(f", {key}={value!r}" for key, value in options.items())
+    table.code = "data" if data == "-" else f"md.read_table({data!r}{arguments})" if arguments else repr(data)
+    return table, None
+
+
+def default_formula(response: str | None, columns: list[str], weights: str | None) -> str:
+    if not columns:
+        raise DataError("The data have no column to be the response.")
+    return f"{quote_name(response or columns[-1])} ~ ." + (f" - {quote_name(weights)}" if weights else "")
+
+
+def check_outputs(outputs: Mapping[str, str | None], *inputs: str) -> None:
+    """Before any work: each can be written, and none is an input or another output."""
+    taken = [os.path.realpath(os.path.expanduser(each)) for each in inputs if each != "-"]
+    for option, given in outputs.items():
+        if given is None:
+            continue
+        path = os.path.realpath(os.path.expanduser(given))
+        if any(_is_same(path, other) for other in taken) or ("-" in inputs and _is_same(path, "/dev/stdin")):
+            raise OptionError(f"{option} would overwrite {given!r}, which this command also uses. Give another name.")
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+            raise OptionError(f"{option} must name a file in a folder that exists, not {given!r}.")
+        taken.append(path)
+
+
+def _is_same(path: str, other: str) -> bool:
+    return path == other or (os.path.isfile(path) and os.path.isfile(other) and os.path.samefile(path, other))
+
+
+def write_outputs(result: Any, save: str | None, report: str | None) -> None:
+    if save is not None:
+        result.save(save)
+    if report is not None:
+        result.report(report)

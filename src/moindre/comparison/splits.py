@@ -1,0 +1,118 @@
+"""Which rows train, and which are scored, in each fold."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from moindre.comparison.study import Study
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError, Doubt, OptionError, check_count, counted
+from moindre.data.columns import Column, Factor, as_factor, label, missing, numbers
+from moindre.data.conversion import to_column
+from moindre.data.spelling import read_date
+from moindre.data.table import Table
+from moindre.design.learning import FOLDS
+from moindre.models.folds import FEWEST_FOLDS, given_folds, random_folds
+
+INNER_FOLDS = 5
+_FEWEST_ROWS = 8
+
+
+class Scheme(NamedTuple):
+    """An entry per row of the study."""
+
+    kind: str
+    folds: Array  # from 1; in forward folds, 0 for the rows that only train
+    units: Array | None  # the times or groups, by which any tuning inside a fold must also split
+    description: str
+    notes: list[str]
+
+    def training(self, fold: int) -> Array:
+        return np.flatnonzero(self.folds < fold if self.kind == "forward" else self.folds != fold)
+
+    def inner(self, rows: Array) -> Array | None:
+        """Folds for tuning on these rows, unless random ones serve."""
+        if self.units is None or len(np.unique(units := self.units[rows])) < 3:
+            return None
+        return _blocks(units, INNER_FOLDS) if self.kind == "forward" else _dealt(units, INNER_FOLDS, 0)
+
+
+def _blocks(times: Array, count: int) -> Array:
+    """Runs of nearly equal size. Rows of one time stay together."""
+    earlier = np.searchsorted(np.sort(times), times)
+    return np.unique(earlier * count // len(times), return_inverse=True)[1] + 1
+
+
+def _dealt(groups: Array, count: int, seed: int) -> Array:
+    """Whole groups, dealt out from the largest down, back and forth, so that the folds are of like size."""
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes])
+    turn, place = np.divmod(np.argsort(order), count := min(count, len(sizes)))
+    return np.where(turn % 2, count - place, place + 1)[codes]
+
+
+def _times(column: Column) -> Array | None:
+    if not isinstance(column, Factor):
+        return numbers(column)
+    if column.kind == "ordered":
+        return column.lookup(np.arange(len(column.levels)))
+    days = [read_date(label(level)) for level in column.levels[:1]]
+    days += [] if np.isnan(days).any() else [read_date(label(level)) for level in column.levels[1:]]
+    return None if np.isnan(days).any() else column.lookup(days)
+
+
+def date_column(table: Table, study: Study) -> str | None:
+    """The first that dates every row of the study, and is not its response."""
+    for name in table.names:
+        if name not in study.learning.design.response.columns and table.holds_dates(name):
+            times = _times(table.column(name))
+            if times is not None and not np.isnan(times := times[study.positions]).any() and len(np.unique(times)) > 3:
+                return name
+    return None
+
+
+def choose_scheme(
+    study: Study, table: Table, kind: str, n_folds: int, time: Any, are_groups: bool, seed: int
+) -> Scheme:
+    check_count("nfolds", n_folds, FEWEST_FOLDS)
+    check_count("seed", seed, 0)
+    if len(study.y) < _FEWEST_ROWS:
+        raise DataError(f"There are too few rows ({len(study.y)}) to compare models; it takes {_FEWEST_ROWS}.")
+    source = study.learning.source.table
+    if FOLDS in source:
+        own = given_folds(source.column(FOLDS), study.positions, source, "groups" if are_groups else "foldid")
+        folds = _dealt(own, n_folds, seed) if are_groups else own
+        how = f"folds that keep each of {own.max():,} groups whole" if are_groups else "given folds"
+        return Scheme("grouped", folds, own, f"{folds.max()} {how}", [])
+    dated = date_column(table, study) if time is None else None
+    if time is None and (kind == "random" or (kind == "auto" and dated is None)):
+        strata = study.y.astype(np.intp) if study.n_classes else np.zeros(len(study.y), np.intp)
+        folds = random_folds(strata, min(n_folds, len(study.y)), seed)
+        doubt = Doubt(f"The rows are dated by {dated}. Shuffled folds let a model see the future, which flatters it.")
+        return Scheme("random", folds, None, f"{folds.max()} shuffled folds", [doubt] * bool(dated))
+    return _forward(study, table, n_folds, dated if time is None else time, kind == "auto" and time is None)
+
+
+def _forward(study: Study, table: Table, n_folds: int, time: Any, is_chosen: bool) -> Scheme:
+    name = time if isinstance(time, str) else "row order" if time is None else "time"
+    column = (
+        np.arange(table.n_rows)
+        if time is None
+        else table.column(time)
+        if isinstance(time, str)
+        else to_column(time, "time")
+    )
+    if len(column) != table.n_rows or (times := _times(column)) is None:
+        raise OptionError("time must have a date or a number for each row.")
+    if (absent := missing(times := times[study.positions])).any():
+        raise DataError(f"{name} is missing in {table.row_name(int(study.positions[absent.argmax()]))}.")
+    folds, is_later = np.zeros(len(times), np.intp), _blocks(times, 2) > 1
+    if len(as_factor(times[is_later]).levels) < FEWEST_FOLDS:
+        raise DataError(f"{name} has too few different values for forward folds. Give folds='random' (--folds random).")
+    folds[is_later] = _blocks(times[is_later], n_folds)
+    note = (
+        f"The rows are dated by {name}. Shuffled folds would let a model see the future and flatter the result, so "
+        "these go forward in time. If the order does not matter, give folds='random' (--folds random)."
+    )
+    how = f"{counted(int(folds.max()), 'forward fold')} by {name}, each predicted from all earlier rows"
+    return Scheme("forward", folds, times, how, [note] * is_chosen)

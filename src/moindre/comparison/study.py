@@ -1,0 +1,82 @@
+"""The rows that every model of a comparison shares."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from moindre.core.arrays import Array
+from moindre.core.errors import DataError, FormulaError
+from moindre.core.families import GAUSSIAN
+from moindre.data.columns import recode
+from moindre.data.table import Table
+from moindre.design.census import census_notes, check_response_varies
+from moindre.design.learning import FOLDS, WEIGHTS, Inputs, Learning
+from moindre.design.rows import Rows
+from moindre.formula.evaluation import evaluate
+from moindre.models.neural.cases import learn_classes
+
+
+@dataclass(frozen=True)
+class Study:
+    """`positions` are the table's complete rows that have weight. `y` and `weights` have an entry for each."""
+
+    learning: Learning
+    rows: Rows
+    positions: Array
+    y: Array
+    weights: Array
+    n_classes: int  # zero for regression
+    notes: list[str]
+    given_weights: Any
+
+    @classmethod
+    def of(cls, inputs: Inputs, task: str) -> Self:
+        learning = learn_classes(inputs, task == "classification")
+        design = learning.design
+        if not design.response.levels and len(design.response.suffixes) > 1:
+            raise DataError(f"compare takes one response, but {design.response.label} has several columns.")
+        if not design.terms:
+            raise FormulaError("The formula has no predictors, so there is nothing to compare.")
+        rows = Rows(design, learning.source, GAUSSIAN)
+        check_response_varies(rows.census, design, GAUSSIAN)
+        found = rows.collect(lambda block: np.column_stack([block.positions, block.y, block.row_weights]))
+        positions, y, weights = found[found[:, 2] > 0].T
+        n_classes = len(design.response.levels) or 2 * (not (y * (1 - y)).any())
+        if task == "regression" and n_classes > 2:
+            raise DataError(f"The response {design.response.label} has {n_classes} classes, so this is no regression.")
+        notes = [*learning.notes, *census_notes(rows.census, learning.n_rows)]
+        n_classes *= task != "regression"
+        return cls(learning, rows, positions.astype(np.intp), y, weights, n_classes, notes, inputs.weights)
+
+    @property
+    def formula(self) -> str:
+        return self.learning.terms.text
+
+    def table(self, rows: Array | None = None) -> Table:
+        """Of these rows among `positions`, or else of the data as they were given."""
+        whole = self.learning.source.table
+        is_beside = {FOLDS, WEIGHTS, self.given_weights if isinstance(self.given_weights, str) else ""}
+        used = {
+            column
+            for each in self.learning.design.variables[: len(self.learning.terms.variables)]
+            for column in each.columns
+        }
+        names = [name for name in whole.names if name in used or name not in is_beside]
+        table = whole.select(names, rows=None if rows is None else self.positions[rows])
+        table.unnamed_columns, table.code = self.learning.unnamed_columns, whole.code
+        return table
+
+    def options(self, rows: Array | None = None) -> dict[str, Any]:
+        """What a fitter needs beside `table(rows)`."""
+        if (at := self.learning.design.weights) is None:
+            return {}
+        column = self.learning.design.variables[at].columns[0]
+        return {"weights": self.learning.source.table.column(column) if rows is None else self.weights[rows]}
+
+    def factor_codes(self) -> list[Array]:
+        chunk = self.learning.source.table.whole().take(self.positions)
+        factors = [
+            each for each in self.learning.design.predictors if each.levels and each.suffixes != ("FALSE", "TRUE")
+        ]
+        return [recode(evaluate(each.expression, chunk), each.levels) for each in factors]

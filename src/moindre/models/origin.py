@@ -1,0 +1,75 @@
+"""Remembers how a fit was asked for, so that a report can give the call that reproduces it."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from moindre.core.errors import warn_of_doubts
+from moindre.data.table import Table
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_PER_ROW = frozenset({"weights", "offset", "foldid", "validation", "groups", "time"})
+_MOST_SPELLED = 200
+
+
+class Origin(NamedTuple):
+    """Python source. `data` is empty for a fit of x and y."""
+
+    function: str
+    data: str
+    options: tuple[str, ...]
+
+    def code(self, formula: str) -> str:
+        inputs = (repr(formula), self.data) if self.data else ("x", "y")
+        return f"md.{self.function}({', '.join((*inputs, *self.options))})"
+
+
+def _spelled(name: str, value: Any) -> str:
+    """A value, or where that holds rows or code, its name."""
+    if value is None or type(value) in (str, int, float, bool):
+        return "float('inf')".join(repr(value).split("inf")) if type(value) is float else repr(value)
+    if (
+        name in _PER_ROW
+        or callable(value)
+        or (hasattr(value, "__len__") and np.ndim(value) and len(value) > _MOST_SPELLED)
+    ):
+        return name
+    if isinstance(value, Mapping) or (hasattr(value, "iloc") and value.index.inferred_type == "string"):
+        parts = [f"{str(key)!r}: {_spelled(name, each)}" for key, each in value.items()]
+        return f"{{{', '.join(parts)}}}"
+    if hasattr(value, "tolist"):
+        return _spelled(name, value.tolist())
+    if isinstance(value, list | tuple | range):
+        return name if any(map(callable, value)) else f"[{', '.join(_spelled(name, each) for each in value)}]"
+    return repr(str(value)) if isinstance(value, str) else name
+
+
+def data_code(data: Any) -> str:
+    if isinstance(data, Table):
+        return data.code
+    return repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "data"
+
+
+def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Marks a public function of a formula and data. Its result gets its origin, and its doubts become warnings."""
+    names = function.__code__.co_varnames
+
+    @wraps(function)
+    def fit(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        result: Any = function(*arguments, **keywords)
+        (_, first), (_, data), *others = [
+            *zip(names, arguments),
+            *sorted(keywords.items(), key=lambda item: names.index(item[0])),
+        ]
+        options = tuple([f"{name}={_spelled(name, value)}" for name, value in others if value is not None])
+        object.__setattr__(
+            result, "_origin", Origin(function.__name__, data_code(data) * isinstance(first, str), options)
+        )
+        warn_of_doubts(result.notes)
+        return result  # type: ignore[no-any-return]
+
+    return fit

@@ -1,0 +1,123 @@
+"""The recipe: which model it picks for which data, and that no fold sees its own rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import moindre as md
+from moindre.comparison import candidates
+
+LINEAR = ["lm", "ridge", "lasso"]
+
+
+def simulated(n_rows, width, signal, noise=0.3):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1.7, 1.7, (n_rows, width))
+    return pd.DataFrame(x).add_prefix("x").assign(y=signal(x) + noise * rng.standard_normal(n_rows))
+
+
+@pytest.mark.parametrize(
+    ("data", "choices", "reason"),
+    [
+        (simulated(200, 3, lambda x: x @ [1, 2, 3]), ["lm"], "curvature gains nothing"),
+        (simulated(200, 3, lambda x: 0, 1), ["baseline"], "tell little"),
+        (simulated(60, 150, lambda x: x[:, :3] @ [1, 2, 3]), ["lasso"], "more columns (150) than rows"),
+        (simulated(200, 3, lambda x: x[:, 0] * x[:, 1]), ["polynomial"], "curvature"),
+        (simulated(300, 3, lambda x: np.sin(2 * x[:, 0]) + np.tanh(2 * x[:, 1])), ["gam"], "curvature"),
+        (simulated(400, 4, lambda x: 2 * np.sin(x @ [2, 1, -1, 0])), ["ppr"], "curvature"),
+    ],
+)
+def test_the_recipe(data, choices, reason):
+    found = md.compare("y ~ .", data)
+    assert found.recommended in choices
+    assert reason in found.advice
+    assert found.table.error.is_monotonic_increasing
+    assert found.best.glance().nobs == len(data)
+
+
+def test_the_table_is_that_of_a_loop_by_hand(base):
+    weights = 1.0 + np.arange(50) % 3
+    found = md.compare("y ~ x + z", base, 5, models="lm", weights=weights)
+    errors, totals = np.empty((2, 5)), np.bincount(found.foldid, weights)[1:]
+    for fold in range(5):
+        held = found.foldid == fold + 1
+        for at, formula in enumerate(["y ~ x + z", "y ~ 1"]):
+            predicted = md.lm(formula, base[~held], weights=weights[~held]).predict(base[held])
+            errors[at, fold] = np.average((predicted - base.y[held]) ** 2, weights=weights[held])
+    root = np.sqrt(errors @ totals / totals.sum())
+    spread = np.sqrt(np.cov(errors / (2 * root[:, None]), aweights=totals, ddof=0) / 4 + 0j) ** 2
+    np.testing.assert_allclose(found.table.error, root)
+    np.testing.assert_allclose(found.table.std_error**2, spread.diagonal().real)
+    assert found.table.difference_se["baseline"] ** 2 == pytest.approx((spread @ [1, -1] @ [1, -1]).real)
+
+
+def test_tuning_stays_inside_the_folds():
+    """Selecting among 300 columns of noise on all the rows would beat the baseline by far."""
+    table = md.compare("y ~ .", simulated(40, 300, lambda x: 0, 1), models=LINEAR).table
+    assert table.error.min() > 0.9 * table.error["baseline"]
+
+
+@pytest.mark.filterwarnings("ignore:In the recommended fit")
+@pytest.mark.parametrize(("formula", "count"), [("Species ~ .", 6), ('(Species == "versicolor") ~ .', 7)])
+def test_classes(formula, count):
+    iris = md.datasets.load("iris")
+    found = md.compare(formula, iris, 5)
+    assert len(found.table) == count
+    assert found.table.accuracy[found.recommended] > 0.93
+    assert found.table.error["baseline"] == pytest.approx(np.log(3) if count == 6 else 0.6365, abs=1e-3)
+    assert found.predict(iris[:1], "class")[0] in ("setosa", False)
+
+
+@pytest.mark.parametrize("labels", [(3, 7), (2, 4, 8)])
+def test_numbers_as_classes_from_arrays(labels):
+    x = np.random.default_rng(0).standard_normal((150, 2))
+    y = np.array(labels)[np.digitize(x[:, 0] + np.random.default_rng(1).normal(0, 0.5, 150), [0, 1][: len(labels) - 1])]
+    found = md.compare(x, y, 3, task="classification")
+    assert "failure" not in found.table
+    assert np.mean(found.best.predict(x, "class") == y) > 0.7
+
+
+def test_dated_rows_go_forward():
+    data = md.datasets.load("economics").sample(frac=1, random_state=0)
+    forward = md.compare("unemploy ~ uempmed + psavert + pop", data, models=["lm", "gam"])
+    assert "Shuffled folds would let a model see the future and flatter" in forward.notes[0]
+    assert (np.diff(forward.foldid[np.argsort(data.date.to_numpy())]) >= 0).all()
+    with pytest.warns(md.FitWarning, match="flatters"):
+        shuffled = md.compare("unemploy ~ uempmed + psavert + pop", data, models=["lm", "gam"], folds="random")
+    assert shuffled.table.error.min() < 0.6 * forward.table.error.min()
+
+
+def test_groups_stay_whole_and_out_of_the_formula():
+    data = simulated(120, 2, lambda x: x[:, 0]).assign(site=[f"s{at % 13}" for at in range(120)])
+    found = md.compare("y ~ .", data, 4, groups="site", models=LINEAR)
+    assert (pd.Series(found.foldid).groupby(data.site).nunique() == 1).all()
+    assert list(found.best.coef.index) == ["(Intercept)", "x0", "x1"]
+    with pytest.raises(md.DataError, match="levels that no training row has"):
+        md.compare("y ~ x0 + site", data, groups="site")
+
+
+def test_a_rare_level_and_a_missing_value_do_not_stop_it(base):
+    data = base.assign(g=["rare"] + ["a", "b"] * 24 + [None])
+    found = md.compare("y ~ .", data, models=LINEAR)
+    assert found.notes[:2] == (
+        "Dropped 1 of 50 rows; missing values: g (1).",
+        "Not scored: 1 row, with a level that the training rows lack.",
+    )
+
+
+def test_a_model_that_fails_is_listed(base, monkeypatch):
+    def fail(*_, **__):
+        raise md.FitError("It broke.")
+
+    monkeypatch.setattr(candidates, "ppr", fail)
+    found = md.compare("y ~ .", base, models=["lm", "ppr"])
+    assert found.table.failure.to_dict() == {"lm": "", "baseline": "", "ppr": "It broke."}
+    assert "ppr failed: It broke." in found.summary()
+
+
+def test_the_exercises():
+    trees = md.compare("Volume ~ .", md.datasets.load("trees"))
+    assert "curvature" in trees.advice
+    longley = md.compare("Employed ~ .", md.datasets.load("longley"))
+    assert longley.recommended in LINEAR
+    assert "collinearity among GNP.deflator, GNP" in longley.advice
