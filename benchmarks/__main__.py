@@ -3,10 +3,17 @@
 import argparse
 import fnmatch
 
-from benchmarks import additive, linear, neural, penalised, pursuit
+from benchmarks import additive, interfaces, linear, neural, penalised, pursuit
 from benchmarks.harness import measure, peak_memory
 
-WORKLOADS = linear.WORKLOADS | penalised.WORKLOADS | additive.WORKLOADS | pursuit.WORKLOADS | neural.WORKLOADS
+WORKLOADS = (
+    linear.WORKLOADS
+    | penalised.WORKLOADS
+    | additive.WORKLOADS
+    | pursuit.WORKLOADS
+    | neural.WORKLOADS
+    | interfaces.WORKLOADS
+)
 
 
 def show(name, timing):
@@ -54,4 +61,5 @@ def main():
             run(name, options.skip)
 
 
-main()
+if __name__ == "__main__":
+    main()

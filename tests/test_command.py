@@ -224,3 +224,17 @@ def test_compare(run, tmp_path):
     record = json.loads(run("compare", "trees", "--json", "--models", "lm,lasso")[1])
     assert (record["recommended"], len(record["table"])) == ("lm", 3)
     assert md.load(tmp_path / "m").glance().nobs == 31
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x,z\n,\n1,2\n", [np.nan, 1]),
+        ('x\n""\n1\n\n3\n', [np.nan, 1, np.nan, 3]),
+        ("id,x\n1,1\n2,2\n3,3\nA4,\n", [1, 2, 3, np.nan]),
+    ],
+)
+def test_predict_loses_no_row(run, tmp_path, text, expected):
+    md.lm("y ~ x", {"x": [0, 1, 2], "y": [0, 1, 2]}).save(tmp_path / "m")
+    (tmp_path / "new.csv").write_text(text)
+    np.testing.assert_allclose(read(run("predict", tmp_path / "m", tmp_path / "new.csv")[1]).prediction, expected)

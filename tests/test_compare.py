@@ -121,3 +121,19 @@ def test_the_exercises():
     longley = md.compare("Employed ~ .", md.datasets.load("longley"))
     assert longley.recommended in LINEAR
     assert "collinearity among GNP.deflator, GNP" in longley.advice
+
+
+def test_dates_are_found_wherever_they_are(tmp_path):
+    data = md.datasets.load("economics")
+    for dated in (data.set_index("date"), data.assign(date=data.date.dt.strftime("%Y-%m"))):
+        assert "forward" in md.compare("unemploy ~ pop", dated, models="lm").notes[0]
+    data.to_csv(tmp_path / "d.csv", index=False, date_format="%d/%m/%Y")
+    for unclear in (tmp_path / "d.csv", data.assign(date=data.date.where(data.index > 0))):
+        with pytest.raises(md.DataError, match="orward"):
+            md.compare("unemploy ~ pop", unclear, models="lm")
+
+
+def test_the_call_of_the_best_fit_reproduces_it(base):
+    data = base.assign(site=np.arange(50) % 7, w=1 + np.arange(50) % 2)
+    best = md.compare("y ~ . - w", data, groups="site", weights="w", models="lm").best
+    assert eval(best._origin.code(best.formula)).summary() == best.summary()

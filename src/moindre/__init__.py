@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from moindre import datasets, games
     from moindre.comparison.compare import compare
     from moindre.comparison.result import Comparison
-    from moindre.data.files import read_table
+    from moindre.data.files import read_table, scan_table
     from moindre.data.idx import read_idx
     from moindre.data.images import read_images
     from moindre.models.additive.fit import AdditiveFit
@@ -66,6 +66,7 @@ __all__ = [
     "read_idx",
     "read_images",
     "read_table",
+    "scan_table",
     "step",
 ]
 
@@ -73,7 +74,7 @@ __all__ = [
 _HOMES = {
     "comparison.compare": ("compare",),
     "comparison.result": ("Comparison",),
-    "data.files": ("read_table",),
+    "data.files": ("read_table", "scan_table"),
     "data.idx": ("read_idx",),
     "data.images": ("read_images",),
     "models.additive.fit": ("AdditiveFit",),

@@ -155,6 +155,36 @@ def test_no_header(saved):
         ("share,n\n12%,1\n7.5%,2\n", {"share": [12, 7.5], "n": [1, 2]}),
         ("  x    y\n  1  2.5\n 10  3.5\n", {"x": [1, 10], "y": [2.5, 3.5]}),
         ("a,b\n", {"a": [], "b": []}),
+        (
+            "Sales\nyear,units\n1980,100\n1981,107\n1982,110\n1983,120\n",
+            {"year": [1980, 1981, 1982, 1983], "units": [100, 107, 110, 120]},
+        ),
+        ("age height\n20 150\n21 151\n", {"age": [20, 21], "height": [150, 151]}),
+        ("people\n20 150\n21 151\n", {"people": [20150, 21151]}),
+        ('"x"\n"1" 150\n"2" 250\n', {"x": [150, 250]}),
+        ('"g" "x"\n"1" "a \\"b\\"" 1\n"2" "c" 2\n', {"g": ['a "b"', "c"], "x": [1, 2]}),
+        ("# x y\n1.5 2.5\n3.5 4.5\n", {"x": [1.5, 3.5], "y": [2.5, 4.5]}),
+        ("Report\nx y\n1 2.5\n3 4.5\n5 6.5\n", {"x": [1, 3, 5], "y": [2.5, 4.5, 6.5]}),
+        ('"","a","b"\n"1","M","yes"\n"2","F","no"\n"3","F","no"\n', {"a": ["M", "F", "F"], "b": ["yes", "no", "no"]}),
+        (",0,1\n0,5,3\n1,2,2\n2,7,1\n", {"0": [5, 2, 7], "1": [3, 2, 1]}),
+        ("0,1\n1,2.7\n2,7.4\n", {"V1": [0, 1, 2], "V2": [1, 2.7, 7.4]}),
+        (
+            "land,2019,2020\nFR,1500,1600\nDE,1700,2500\n",
+            {"land": ["FR", "DE"], "2019": [1500, 1700], "2020": [1600, 2500]},
+        ),
+        (
+            "land,2020-01-01,2020-01-02\nFR,1,2\nDE,3,4\n",
+            {"land": ["FR", "DE"], "2020-01-01": [1, 3], "2020-01-02": [2, 4]},
+        ),
+        (
+            "zip,id\n02134,12345678901234567890\n10001,12345678901234567891\n",
+            {"zip": ["02134", "10001"], "id": ["12345678901234567890", "12345678901234567891"]},
+        ),
+        ("s,grade\nA,K\nB,1\nC,2\nD,3\nE,K\nF,1\n", {"s": [*"ABCDEF"], "grade": [*"K123K1"]}),
+        (
+            'n,text,y\n1,"Hi,\nwe got apples, pears, and figs\nThanks",2\n2,no,3\n',
+            {"n": [1, 2], "text": ["Hi,\nwe got apples, pears, and figs\nThanks", "no"], "y": [2, 3]},
+        ),
     ],
 )
 def test_small_tables(text, expected, saved):
@@ -193,6 +223,23 @@ def test_what_is_ambiguous_names_the_cell_and_the_option(text, message, options,
 
 
 @pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [
+        ("g,x\na,1\nb,4\nc,7\nTotal sales,12\n", 3),
+        ("g,x,y\na,1,2\nb,4,2\nc,7,5\nTotal,12,9\nAverage,4,3\n", 3),
+        ("g,x\na,1\nb,4\nc,7\n,12\n", 3),
+        (",,,g,x\n,,,a,1\n,,,b,4\n,,,c,7\n,,,Total,12\n,,,Source: me,\n", 3),
+        ("g,x\nBP,280\nShell,380\nExxon,400\nTotal,200\n", 4),
+        ("a,b\n1,0\n0,1\n0,0\n0,0\n1,1\n", 5),
+        ("name,score\nAnn,1\nBob,2\nCat,3\nDan,\nEve,NA\n", 5),
+    ],
+)
+def test_last_rows(text, n_rows, saved):
+    assert len(md.read_table(saved(text))) == n_rows
+    assert len(md.read_table(saved(text), keep_footer=True)) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "is empty"),
@@ -201,6 +248,9 @@ def test_what_is_ambiguous_names_the_cell_and_the_option(text, message, options,
         (b"PK\x03\x04 and no more", "as a workbook"),
         (b"PAR1 and no more", "Cannot read"),
         (b'x,y,g\n1,2,"a\n3,4,b\n5,6,c\n', "stray quote"),
+        (b'n,x,y\na,1,2\n"b,2,3\nc,3,4\nd",4,5\ne,5,6\n', "stray quote"),
+        (b'n,g,y\n1,a,2\n2,",3\n3,",4\n', "stray quote"),
+        (b"d,y\n24-01-15,1\n24-01-16,2\n", "may start with the year"),
     ],
 )
 def test_what_is_no_table(content, message, saved):

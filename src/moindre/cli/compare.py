@@ -35,6 +35,8 @@ def compare(
     text: given.Text = None,
     ragged: given.Ragged = None,
     encoding: given.Encoding = None,
+    keep_footer: given.KeepFooter = None,
+    multiline: given.Multiline = None,
 ) -> None:
     """Cross-validate every model that applies, and recommend one."""
     given.check_outputs({"--save": save, "--report": report}, data)

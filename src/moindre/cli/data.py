@@ -1,5 +1,6 @@
 """The DATA argument, the options for reading it, and the files that a command writes."""
 
+import glob
 import os
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -9,9 +10,11 @@ import typer
 import moindre as md
 from moindre.core.errors import DataError, OptionError, listing, suggestion
 from moindre.core.numerals import quote_name
-from moindre.data.reading.options import ReadOptions
+from moindre.data.reading.options import FLAGS, ReadOptions
 
-Data = Annotated[str, typer.Argument(help="A file, - for standard input, or a bundled data set such as prestige.")]
+Data = Annotated[
+    str, typer.Argument(help="A file, a pattern, - for standard input, or a bundled data set such as prestige.")
+]
 Formula = Annotated[str | None, typer.Argument(help="As in R. The default is the last column on the rest.")]
 Weights = Annotated[str | None, typer.Option(help="The column that holds each row's weight.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the summary.")]
@@ -27,15 +30,21 @@ Missing = Annotated[list[str] | None, typer.Option(help="Another mark of a missi
 Text = Annotated[list[str] | None, typer.Option(help="A column to leave as labels. It may be repeated.")]
 Ragged = Annotated[str | None, typer.Option(help="fill or skip, for rows with too few or too many cells.")]
 Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
-_READING = ("sheet", "sep", "decimal", "dayfirst", "header", "na", "text", "ragged", "encoding")
+KeepFooter = Annotated[bool | None, typer.Option("--keep-footer", help="Take no last rows for totals or footnotes.")]
+Multiline = Annotated[
+    bool | None, typer.Option("--multiline", help="Trust quoted cells that span what look like rows.")
+]
 
 
 def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: parameters[name] for name in _READING if parameters[name] not in (None, (), [])}
+    return {name: parameters[name] for name in FLAGS if parameters[name] not in (None, (), [])}
 
 
 def bundled_name(data: str) -> str | None:
-    known, is_file = md.datasets.RESPONSES, data == "-" or os.path.exists(os.path.expanduser(data))
+    known, is_file = (
+        md.datasets.RESPONSES,
+        data == "-" or os.path.exists(path := os.path.expanduser(data)) or bool(glob.glob(path, recursive=True)),
+    )
     if data.lower() in known and not os.path.isfile(data):
         return data.lower()
     if not is_file:
@@ -50,15 +59,11 @@ def open_data(data: str, options: dict[str, Any]) -> tuple[Any, str | None]:
     from moindre.data.frames import open_table
 
     if name := bundled_name(data):
+        ReadOptions(**options).check_none_given(f"{name} is a bundled data set")
         table = open_table(md.datasets.load(name))
         table.code = f"md.datasets.load({name!r})"
         return table, md.datasets.RESPONSES[name]
-    from moindre.data.files import open_file
-
-    table = open_file(data, ReadOptions(**options))
-    arguments = "".join(f", {key}={value!r}" for key, value in options.items())
-    table.code = "data" if data == "-" else f"md.read_table({data!r}{arguments})" if arguments else repr(data)
-    return table, None
+    return md.scan_table(data, **options), None
 
 
 def default_formula(response: str | None, columns: list[str], weights: str | None) -> str:
@@ -69,7 +74,12 @@ def default_formula(response: str | None, columns: list[str], weights: str | Non
 
 def check_outputs(outputs: Mapping[str, str | None], *inputs: str) -> None:
     """Before any work: each can be written, and none is an input or another output."""
-    taken = [os.path.realpath(os.path.expanduser(each)) for each in inputs if each != "-"]
+    paths = [os.path.expanduser(each) for each in inputs if each != "-"]
+    taken = [
+        os.path.realpath(found)
+        for path in paths
+        for found in ([path] if os.path.exists(path) else glob.glob(path, recursive=True))
+    ]
     for option, given in outputs.items():
         if given is None:
             continue

@@ -92,6 +92,8 @@ def fit(
     text: given.Text = None,
     ragged: given.Ragged = None,
     encoding: given.Encoding = None,
+    keep_footer: given.KeepFooter = None,
+    multiline: given.Multiline = None,
 ) -> None:
     """Fit a model and print its summary."""
     is_folder = os.path.isdir(os.path.expanduser(data))

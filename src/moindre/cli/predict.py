@@ -43,6 +43,8 @@ def predict(
     text: given.Text = None,
     ragged: given.Ragged = None,
     encoding: given.Encoding = None,
+    keep_footer: given.KeepFooter = None,
+    multiline: given.Multiline = None,
 ) -> None:
     """Predict from a saved model. It writes CSV, with a row for each row of DATA."""
     from moindre.data.writing import write_rows
@@ -68,6 +70,7 @@ def predict(
     ):
         for number, (new, copied, more_notes) in enumerate(pieces):
             columns = predictor.columns(new)
+            copied = [(name + "_" * (name in dict(columns)), values) for name, values in copied]
             n_missing += write_rows(stream, [*copied, *columns], with_header=not number)[len(copied)]
             notes |= dict.fromkeys(more_notes)
         stream.flush()
@@ -127,6 +130,7 @@ _Piece = tuple[Any, list[tuple[str, Any]], list[str]]
 
 def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> Iterator[_Piece]:
     from moindre.data.files import read_pieces
+    from moindre.data.streams.files import expand_paths
 
     if os.path.isdir(data) and data.lower() not in md.datasets.RESPONSES:
         raise DataError(f"{data!r} is a folder, but this model was not fitted on images.")
@@ -143,10 +147,16 @@ def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> It
     reading = ReadOptions(**options, known_text=as_text, keeps_empty_rows=True)
     is_bundled = given.bundled_name(data) is not None
     for table in (
-        [given.open_data(data, {})[0]] if is_bundled else (piece.table() for piece in read_pieces(data, reading))
+        [given.open_data(data, options)[0]]
+        if is_bundled
+        else (piece.table() for path in expand_paths(data) for piece in read_pieces(path, reading))
     ):
         table.adopt_spellings([*design.predictor_columns, *keep])
-        yield table, [(name, table.raw(name)) for name in keep], table.notes
+        yield (
+            table,
+            [(name, table.row_labels() if table.row_labels and not name else table.raw(name)) for name in keep],
+            table.notes,
+        )
 
 
 def _images(fit: Any, data: str, output: str | None) -> Iterator[_Piece]:

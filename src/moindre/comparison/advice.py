@@ -47,6 +47,10 @@ def advise(study: Study, table: Any, candidates: dict[str, Candidate], chosen: s
             f"{error[lowest]:.4g} ({lowest})."
         )
     linear = error[[name for name in error.dropna().index if candidates[name].is_linear]]
+    if failed := table.index[error.isna()].tolist():
+        sentences.append(f"This leaves out {listing(failed)}, which failed.")
+    if error.count() == 1:
+        return " ".join([*sentences[:1], "No other model could be scored, so this says nothing about the predictors."])
     if chosen == "baseline":
         sentences.append("No model clearly beats it, so these predictors tell little about new rows.")
     elif not candidates[chosen].is_linear and len(linear) and not set(good) & set(linear.index):

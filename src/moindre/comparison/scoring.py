@@ -63,7 +63,7 @@ class Trial:
             )
             progress.advance(1)
         if not np.isfinite(means).all():
-            raise FitError("It gave no finite prediction for some held-out rows.")
+            raise FitError("Some held-out rows got no prediction. If they lie beyond a cut(), give it its breaks.")
         return Scores(*np.array(means).T, time.perf_counter() - start)  # type: ignore[call-arg]
 
     def _losses(self, fit: Any, predicted: Array, y: Array) -> Array:

@@ -1,5 +1,6 @@
 """Which rows train, and which are scored, in each fold."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ from moindre.comparison.study import Study
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, OptionError, check_count, counted
 from moindre.data.columns import Column, Factor, as_factor, label, missing, numbers
-from moindre.data.conversion import to_column
-from moindre.data.spelling import read_date
+from moindre.data.conversion import holds_dates, to_column
+from moindre.data.spelling import UnclearDatesError, read_date
 from moindre.data.table import Table
 from moindre.design.learning import FOLDS
 from moindre.models.folds import FEWEST_FOLDS, given_folds, random_folds
@@ -56,18 +57,37 @@ def _times(column: Column) -> Array | None:
         return numbers(column)
     if column.kind == "ordered":
         return column.lookup(np.arange(len(column.levels)))
-    days = [read_date(label(level)) for level in column.levels[:1]]
-    days += [] if np.isnan(days).any() else [read_date(label(level)) for level in column.levels[1:]]
-    return None if np.isnan(days).any() else column.lookup(days)
+    days = []
+    for level in map(label, column.levels):
+        days.append(read_date(level + "-01" * (len(level) == len("2024-12"))))
+        if np.isnan(days[-1]):
+            return None
+    return column.lookup(days)
 
 
-def date_column(table: Table, study: Study) -> str | None:
-    """The first that dates every row of the study, and is not its response."""
+def _dated_columns(table: Table, study: Study) -> Iterator[tuple[str, Any]]:
     for name in table.names:
-        if name not in study.learning.design.response.columns and table.holds_dates(name):
-            times = _times(table.column(name))
-            if times is not None and not np.isnan(times := times[study.positions]).any() and len(np.unique(times)) > 3:
-                return name
+        try:
+            if name not in study.learning.design.response.columns:
+                raw = table.raw(name)
+                if holds_dates(raw) or (isinstance(column := table.column(name), Factor) and column.kind != "ordered"):
+                    yield name, table.column(name)
+        except UnclearDatesError:
+            raise
+        except DataError:
+            continue
+    labels = table.index if table.row_labels is None else table.row_labels()
+    if labels is not None and holds_dates(labels):
+        yield "their labels", to_column(labels, "labels")
+
+
+def _dates(table: Table, study: Study) -> tuple[str, Array] | None:
+    """The first column, other than the response, that dates most rows of the study. Or else the rows' own labels."""
+    for name, column in _dated_columns(table, study):
+        if (times := _times(column)) is not None:
+            known = (own := times[study.positions])[~np.isnan(own)]
+            if 2 * len(known) > len(own) and len(np.unique(known)) > 3:
+                return name, times
     return None
 
 
@@ -78,34 +98,40 @@ def choose_scheme(
     check_count("seed", seed, 0)
     if len(study.y) < _FEWEST_ROWS:
         raise DataError(f"There are too few rows ({len(study.y)}) to compare models; it takes {_FEWEST_ROWS}.")
-    source = study.learning.source.table
-    if FOLDS in source:
+    source = study.learning.source
+    if FOLDS in source.table:
         own = given_folds(source.column(FOLDS), study.positions, source, "groups" if are_groups else "foldid")
         folds = _dealt(own, n_folds, seed) if are_groups else own
         how = f"folds that keep each of {own.max():,} groups whole" if are_groups else "given folds"
         return Scheme("grouped", folds, own, f"{folds.max()} {how}", [])
-    dated = date_column(table, study) if time is None else None
+    try:
+        dated = _dates(table, study) if time is None else None
+    except UnclearDatesError as error:
+        if kind != "random":
+            raise DataError(f"The folds should go forward in time. {error}") from None
+        dated = None
     if time is None and (kind == "random" or (kind == "auto" and dated is None)):
         strata = study.y.astype(np.intp) if study.n_classes else np.zeros(len(study.y), np.intp)
         folds = random_folds(strata, min(n_folds, len(study.y)), seed)
-        doubt = Doubt(f"The rows are dated by {dated}. Shuffled folds let a model see the future, which flatters it.")
-        return Scheme("random", folds, None, f"{folds.max()} shuffled folds", [doubt] * bool(dated))
-    return _forward(study, table, n_folds, dated if time is None else time, kind == "auto" and time is None)
+        doubt = (
+            f"The rows are dated by {dated and dated[0]}. Shuffled folds let a model see the future, which flatters it."
+        )
+        return Scheme("random", folds, None, f"{folds.max()} shuffled folds", [Doubt(doubt)] * bool(dated))
+    name, column = dated or ("row order", np.arange(table.n_rows))
+    if time is not None:
+        name, column = (time, table.column(time)) if isinstance(time, str) else ("time", to_column(time, "time"))  # type: ignore[assignment]
+    return _forward(study, table, n_folds, name, column, kind == "auto" and time is None)
 
 
-def _forward(study: Study, table: Table, n_folds: int, time: Any, is_chosen: bool) -> Scheme:
-    name = time if isinstance(time, str) else "row order" if time is None else "time"
-    column = (
-        np.arange(table.n_rows)
-        if time is None
-        else table.column(time)
-        if isinstance(time, str)
-        else to_column(time, "time")
-    )
+def _forward(study: Study, table: Table, n_folds: int, name: str, column: Column, is_chosen: bool) -> Scheme:
     if len(column) != table.n_rows or (times := _times(column)) is None:
         raise OptionError("time must have a date or a number for each row.")
     if (absent := missing(times := times[study.positions])).any():
-        raise DataError(f"{name} is missing in {table.row_name(int(study.positions[absent.argmax()]))}.")
+        raise DataError(
+            f"Forward folds need the time of every row, but {name} is missing in "
+            f"{table.row_name(int(study.positions[absent.argmax()]))}. Fill it in, "
+            "or give folds='random' (--folds random)."
+        )
     folds, is_later = np.zeros(len(times), np.intp), _blocks(times, 2) > 1
     if len(as_factor(times[is_later]).levels) < FEWEST_FOLDS:
         raise DataError(f"{name} has too few different values for forward folds. Give folds='random' (--folds random).")

@@ -11,10 +11,11 @@ _QUIET_SECONDS = 1.0
 class Progress:
     """Shown on a terminal or in a notebook, once the work has taken a second. Any thread may advance it."""
 
-    def __init__(self, description: str, total: float) -> None:
+    def __init__(self, description: str, total: float, waited: float = 0.0) -> None:
+        """`waited` is how long the work before this has taken."""
         self._description, self._total, self._done = description, total, 0.0
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        self._show_at = time.monotonic() + _QUIET_SECONDS if is_watched else None
+        self._show_at = time.monotonic() + _QUIET_SECONDS - waited if is_watched else None
         self._lock, self._is_over = threading.Lock(), False
         self._bar: Any = None
 

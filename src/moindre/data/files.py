@@ -17,7 +17,8 @@ import pyarrow as pa
 
 from moindre.core.errors import DataError, FitWarning, OptionError
 from moindre.data.reading.decoding import text_pieces, whole_text
-from moindre.data.reading.delimited import Delimited, is_empty
+from moindre.data.reading.delimited import Delimited
+from moindre.data.reading.footers import is_empty
 from moindre.data.reading.options import ReadOptions, option
 from moindre.data.reading.workbooks import SIGNATURES, sheet_as_text
 from moindre.data.spelling import lookalike_note
@@ -28,6 +29,19 @@ if TYPE_CHECKING:
 
 PIECE_ROWS = 2**17
 _MOST_LEVELS_COMPARED, _MOST_ROWS_COMPARED = 1_000, 50_000
+
+
+def scan_table(path: Any, **options: Any) -> Any:
+    """A path, a pattern or a list of paths, with the options of `read_table`, to give a fitter in place of a frame.
+
+    Unlike `read_table`, it leaves large files where they are.
+    """
+    from moindre.data.frames import open_rows
+
+    rows = open_rows(path, ReadOptions(**options))
+    arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+    rows.code = "data" if path == "-" else f"md.scan_table({rows.code}{arguments})" if options else rows.code
+    return rows
 
 
 def read_table(
@@ -42,6 +56,8 @@ def read_table(
     ragged: str | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
+    keep_footer: bool = False,
+    multiline: bool = False,
 ) -> "pd.DataFrame":
     """Reads delimited text, a workbook or Parquet, as people save them; "-" is standard input.
 
@@ -49,7 +65,7 @@ def read_table(
     line of the names, from 1, or 0 for none. `na` are more marks of a missing value, and `text` columns to leave as
     labels. `ragged` is "fill" or "skip". What was skipped or assumed is listed in the frame's `attrs["notes"]`.
     """
-    options = ReadOptions(sep, decimal, dayfirst, header, na, text, ragged, sheet, encoding)  # type: ignore[arg-type]
+    options = ReadOptions(sep, decimal, dayfirst, header, na, text, ragged, sheet, encoding, keep_footer, multiline)  # type: ignore[arg-type]
     (piece,) = read_pieces(path, options, whole=True)
     columns = list(map(piece.column, range(len(piece.names))))
     frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
@@ -79,7 +95,7 @@ class Piece(NamedTuple):
 
     def table(self) -> Table:
         table = Table(self.names, self.n_rows, self.column, file=self.file)
-        table.first_row, table.notes = self.first_row, self.notes
+        table.first_row, table.notes, table.row_labels = self.first_row, self.notes, self.labels
         return table
 
 
@@ -89,23 +105,35 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) 
 
 
 @contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Explains the errors of the libraries that read this file."""
+    name = os.path.basename(path)
+    try:
+        yield
+    except UnicodeError:
+        hint = option("encoding", "cp1252")
+        raise DataError(
+            f"Cannot read {name}: it is not a table, or mixes encodings. Save it as UTF-8, or give {hint}."
+        ) from None
+    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+        raise DataError(f"Cannot read {name}: {getattr(error, 'strerror', None) or str(error)[:200]}.") from None
+
+
+@contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
     file = Path(path).expanduser()
     if path != "-" and (not file.exists() or file.is_dir()):
         raise DataError(f"There is no file {str(path)!r}.")
-    try:
-        with open(os.dup(sys.stdin.fileno()) if path == "-" else file, "rb") as stream:
-            yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
-    except UnicodeError:
-        hint = option("encoding", "cp1252")
-        raise DataError(
-            f"Cannot read {file.name}: it is not a table, or mixes encodings. Save it as UTF-8, or give {hint}."
-        ) from None
-    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
-        raise DataError(f"Cannot read {file.name}: {getattr(error, 'strerror', None) or str(error)[:200]}.") from None
+    with reading(path), open(os.dup(sys.stdin.fileno()) if path == "-" else file, "rb") as stream:
+        yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
 
 
-def read_pieces(path: str | os.PathLike[str], options: ReadOptions, whole: bool = False) -> Iterator[Piece]:
+def read_pieces(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    whole: bool = False,
+    on_bytes: Callable[[int], None] | None = None,
+) -> Iterator[Piece]:
     """At least one piece; with `whole`, exactly one."""
     file, notes = "standard input" if path == "-" else os.path.basename(path), list[str]()
     with _opened(path) as stream:
@@ -113,17 +141,22 @@ def read_pieces(path: str | os.PathLike[str], options: ReadOptions, whole: bool 
         if options.sheet is not None and signature not in SIGNATURES:
             raise OptionError(f"{file} is not a workbook, so it has no sheets.")
         if signature == b"PAR1":
+            options.check_none_given(f"{file} is Parquet")
             yield from _parquet(stream if stream.seekable() else io.BytesIO(stream.read()), file, whole)
         elif signature in SIGNATURES:
             text = sheet_as_text(stream.read(), options.sheet, file, notes)
-            yield from _delimited([(text, True)], replace(options, sep=","), file, notes)
+            yield from _delimited([(text, True)], replace(options, sep=",", multiline=True), file, notes)
         else:
             texts = [(whole_text(stream, options.encoding), True)] if whole else text_pieces(stream, options.encoding)
-            yield from _delimited(texts, options, file, notes)
+            yield from _delimited(texts, options, file, notes, on_bytes)
 
 
 def _delimited(
-    texts: Iterable[tuple[bytes, bool]], options: ReadOptions, file: str, notes: list[str]
+    texts: Iterable[tuple[bytes, bool]],
+    options: ReadOptions,
+    file: str,
+    notes: list[str],
+    on_bytes: Callable[[int], None] | None = None,
 ) -> Iterator[Piece]:
     reader, first_row, fields = None, 0, None
     for text, is_last in texts:
@@ -138,18 +171,26 @@ def _delimited(
         labels = partial(table.column, fields[0]) if skip else None
         yield Piece(names[skip:], table.num_rows, partial(_call, readers[skip:]), labels, file, first_row, notes)
         first_row += table.num_rows
+        if on_bytes is not None:
+            on_bytes(len(text))
 
 
 def _call(readers: Sequence[Callable[[], Any]], at: int) -> Any:
     return readers[at]()
 
 
+def columns_of_parquet(source: Any) -> list[str]:
+    """pandas stores a frame's row labels as columns, which the `.` of a formula must not take for predictors."""
+    schema = source.schema_arrow
+    labels = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
+    return [name for name in schema.names if not (name.startswith("__") and name in labels)]
+
+
 def _parquet(stream: Any, file: str, whole: bool) -> Iterator[Piece]:
     from pyarrow import parquet
 
     source = parquet.ParquetFile(stream)
-    # pandas stores a frame's row labels as columns, which the `.` of a formula must not take for predictors.
-    names = [name for name in source.schema_arrow.names if not name.startswith("__index_level_")]
+    names = columns_of_parquet(source)
     is_whole, first_row = whole or not source.metadata.num_rows, 0
     for table in [source.read(names)] if is_whole else source.iter_batches(PIECE_ROWS, columns=names):
         yield Piece(names, table.num_rows, table.column, None, file, first_row, [])

@@ -9,25 +9,64 @@ from typing import Any
 import numpy as np
 
 from moindre.core.errors import DataError, counted
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 
 
-def open_table(data: Any) -> Table:
+def may_stream(data: Any) -> bool:
+    is_paths = (
+        isinstance(data, list)
+        and bool(data)
+        and all(isinstance(each, os.PathLike) or (isinstance(each, str) and os.path.isfile(each)) for each in data[:2])
+    )
+    return (
+        isinstance(data, str | os.PathLike | Stream)
+        or is_paths
+        or type(data).__module__.startswith(("dask.dataframe", "dask_expr"))
+    )
+
+
+def open_rows(data: Any, options: Any = None) -> Table | Stream:
+    """As `open_table`, but rows that may be many are left where they are."""
+    if isinstance(data, Stream):
+        return data
+    if not may_stream(data):
+        return open_table(data)
+    if hasattr(data, "to_delayed"):
+        from moindre.data.streams.dask import DaskFrame
+
+        return DaskFrame(data if data.ndim == 2 else data.to_frame())
+    from moindre.data.files import open_file
+    from moindre.data.reading.options import ReadOptions
+    from moindre.data.streams.files import Files, expand_paths, is_one_small_file
+
+    paths, options = expand_paths(data), options or ReadOptions()
+    rows = open_file(paths[0], options) if is_one_small_file(paths) else Files(paths, options)
+    rows.code = repr(list(map(os.fspath, data)) if isinstance(data, list) else os.fspath(data))
+    return rows
+
+
+def open_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
+    """Of files or a Dask frame, only the `wanted` columns are loaded."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame):
         return _from_pandas(data)
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike):
-        from moindre.data.files import open_file
-
-        return open_file(data)
+    if may_stream(data):
+        rows = open_rows(data)
+        if isinstance(rows, Table):
+            return rows
+        rows.adopt_spellings(wanted or ())
+        return rows.load(rows.names if wanted is None else wanted)
     if isinstance(data, Mapping) or (pandas and is_row(data)):
         return _from_mapping(dict(data.items()))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_mapping({name: data[name] for name in data.dtype.names})
     if type(data).__module__.startswith("polars") and hasattr(data, "to_series"):
         return Table(data.columns, data.height, data.to_series)
+    if hasattr(data, "collect_schema"):
+        return open_table(data.collect())
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         import pyarrow
 
@@ -35,14 +74,14 @@ def open_table(data: Any) -> Table:
     if pandas and isinstance(data, pandas.Series):
         return _from_pandas(data.to_frame())
     raise DataError(
-        "The data must be a pandas or Polars frame, an Arrow table, a dict of columns or a file's path, "
+        "The data must be a pandas or Polars frame, an Arrow table, a dict of columns, a path or a Dask frame, "
         f"not {type(data).__name__}."
     )
 
 
 def has_column_names(data: Any) -> bool:
     """Whether `data` is a table, as opposed to a bare array or list."""
-    if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "columns"):
+    if isinstance(data, str | os.PathLike | Mapping | Stream | Table) or hasattr(data, "columns"):
         return True
     return bool(getattr(getattr(data, "dtype", None), "names", None))
 

@@ -1,13 +1,17 @@
 """Repeatable chunks of rows, and the reduce over them. Models reach their rows through this alone."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any, ClassVar
 
 import numpy as np
 
+from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import WORKERS, map_reduce
+from moindre.data.columns import Column, joined
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Chunk, Table
 
 # A block of this many numbers stays in the outer cache, and is large enough that threads seldom wait for the GIL.
@@ -25,11 +29,20 @@ def rows_per_chunk(width: int) -> int:
 class Source:
     table: Table
     chunk_rows: int
+    is_streamed: ClassVar[bool] = False
 
     @classmethod
     def of(cls, table: Table, names: Iterable[str], width: int) -> "Source":
         """The named columns, for blocks of `width` columns. Those that make a single chunk are copied."""
         chunk_rows = rows_per_chunk(width)
+        if table.stream is not None:
+            return StreamedSource(
+                table.select(names, rows=np.arange(0)),
+                chunk_rows,
+                table.stream,
+                table.stream.n_rows,
+                table.stream.name_row,
+            )
         return cls(table.select(names, copy=table.n_rows <= chunk_rows), chunk_rows)
 
     def rechunked(self, width: int, factor: int = 1) -> "Source":
@@ -42,19 +55,28 @@ class Source:
     def is_single_chunk(self) -> bool:
         return self.table.n_rows <= self.chunk_rows
 
-    def chunks(self) -> Iterator[Chunk]:
-        """Of nearly equal sizes; at least one, even if empty."""
-        total = self.table.n_rows
-        count = max(-(-total // self.chunk_rows), 1)
-        for number in range(count):
-            start, stop = total * number // count, total * (number + 1) // count
-            yield Chunk(self.table, slice(start, stop), stop - start)
+    @property
+    def n_rows(self) -> int:
+        return self.table.n_rows
+
+    def take(self, positions: Array) -> Chunk:
+        """`positions` are increasing."""
+        return self.table.whole().take(positions)
+
+    def column(self, name: str) -> Column:
+        return self.table.column(name)
+
+    def labels(self, positions: Array) -> Any:
+        return self.table.labels(positions)
+
+    def row_name(self, position: int) -> str:
+        return self.table.row_name(position)
 
     def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
         """Summarises every chunk on the thread pool, and merges the summaries in the order of the rows."""
         if self.is_single_chunk:
             return summarise(self.table.whole())
-        chunks = list(self.chunks())
+        chunks = list(self.table.chunks(self.chunk_rows))
         size = min(max(len(chunks) // (8 * WORKERS), 1), _MOST_CHUNKS_PER_TASK)
         tasks = [chunks[at : at + size] for at in range(0, len(chunks), size)]
         summary: Summary = map_reduce(lambda task: reduce(merge, map(summarise, task)), tasks, merge)
@@ -68,3 +90,42 @@ class Source:
         length = n_rows // runs
         rows = (np.arange(runs)[:, None] * self.table.n_rows // runs + np.arange(length)).ravel()
         return Source(self.table.select(self.table.names, rows=rows), self.chunk_rows)
+
+
+@dataclass(slots=True)
+class StreamedSource(Source):
+    """Its `table` has the columns, but no rows."""
+
+    stream: Stream
+    count: int
+    name_row: Callable[[int], str] | None
+    is_streamed: ClassVar[bool] = True
+
+    def rechunked(self, width: int, factor: int = 1) -> Source:
+        return replace(self, chunk_rows=rows_per_chunk(width) * factor)
+
+    @property
+    def is_single_chunk(self) -> bool:
+        return False
+
+    @property
+    def n_rows(self) -> int:
+        return self.count
+
+    def take(self, positions: Array) -> Chunk:
+        return self.stream.take(positions).whole()
+
+    def column(self, name: str) -> Column:
+        return joined(self.stream.map(lambda table: [table.column(name).copy()], [name]))
+
+    def labels(self, positions: Array) -> Any:
+        return positions
+
+    def row_name(self, position: int) -> str:
+        return f"row {position}" if self.name_row is None else self.name_row(position)
+
+    def reduce(self, summarise: Callable[[Chunk], Summary]) -> Summary:
+        return self.stream.reduce(summarise, self.chunk_rows)
+
+    def sample(self, n_rows: int) -> Source:
+        return Source(self.stream.sample(n_rows), self.chunk_rows)

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from moindre.core.arrays import Array
+from moindre.core.errors import DataError
 from moindre.data.columns import Factor, Level, label
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
@@ -18,6 +19,10 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _MISSING_MARKS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null"})
 # Fewer numeric labels than this beside a text one, such as 1, 2, 3 and "4+", are taken for categories.
 _FEWEST_MEASUREMENTS = 8
+
+
+class UnclearDatesError(DataError):
+    """A column surely holds dates, but could be read in two ways."""
 
 
 def read_number(spelled: str) -> float:

@@ -1,6 +1,7 @@
 """Named columns in memory, converted when first used, and chunks of their rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, listing, suggestion
 from moindre.data.columns import Column, Factor, label
-from moindre.data.conversion import holds_dates, to_column
+from moindre.data.conversion import to_column
 
 
 class Table:
@@ -24,6 +25,12 @@ class Table:
         self.index = index
         self.file = file
         self.first_row = 0  # where these rows begin in their file
+        self.start = 0  # and where in their stream, if they are a piece of one
+        self.stream: Any = None  # the stream that they stand for, if they are a sample
+        self.identifiers: set[str] = set()  # that stream's columns with too many labels to list
+        self.name_row: Callable[[int], str] | None = None
+        self.is_from_path = False
+        self.row_labels: Callable[[], Any] | None = None  # a file's unnamed first column
         self.code = "data"  # how Python would name these data
         self.unnamed_columns: tuple[str, ...] | None = None  # as in `Learning`, for a table that was made of x and y
         self.notes: list[str] = []  # about how the file was read
@@ -36,7 +43,7 @@ class Table:
         return name in self._positions or name in self.columns
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_read": None, "_panels": {}}
+        return self.__dict__ | {"_read": None, "row_labels": None, "_panels": {}}
 
     def column(self, name: str) -> Column:
         column = self.columns.get(name)
@@ -55,20 +62,10 @@ class Table:
             raise DataError(f"{self.names.count(name)} columns are called {name!r}. Give each its own name.")
         return self._read(self._positions[name])
 
-    def holds_dates(self, name: str) -> bool:
-        """Or text that may be dates. A column that cannot be read does not."""
-        try:
-            return holds_dates(self.raw(name)) or isinstance(self.column(name), Factor)
-        except DataError:
-            return False
-
     def adopt_spellings(self, wanted: Sequence[str]) -> None:
         """A file's header may be in another letter case than the formula. Such a column takes the formula's name."""
-        absent = {name.casefold(): name for name in wanted if name not in self} if self.file else {}
-        folded = [name.casefold() for name in self.names] if absent else []
-        if renamed := {at: absent[key] for at, key in enumerate(folded) if key in absent and folded.count(key) == 1}:
-            kept = set(wanted)
-            self.names = tuple(name if name in kept else renamed.get(at, name) for at, name in enumerate(self.names))
+        if self.file and not all(name in self for name in wanted):
+            self.names = respelled(self.names, wanted)
             self._positions = dict(zip(self.names, range(len(self.names))))
 
     def attach(self, name: str, values: Any, role: str) -> None:
@@ -86,7 +83,8 @@ class Table:
         columns = {name: self.column(name) for name in names}
         if rows is None:
             selected = Table(tuple(columns), self.n_rows, None, self.index, self.file)
-            selected.first_row, selected.code = self.first_row, self.code
+            selected.first_row, selected.code, selected.name_row = self.first_row, self.code, self.name_row
+            selected.stream, selected.is_from_path = self.stream, self.is_from_path
             selected.columns = {name: column.copy() for name, column in columns.items()} if copy else columns
         else:
             selected = Table(tuple(columns), len(rows), None, self.labels(rows))
@@ -103,6 +101,8 @@ class Table:
         return positions if self.index is None else self.index[positions]
 
     def row_name(self, position: int) -> str:
+        if self.name_row is not None:
+            return self.name_row(position)
         if self.file:
             return f"row {self.first_row + position + 1} of {self.file}"
         name = position if self.index is None else self.index[position]
@@ -111,6 +111,13 @@ class Table:
     def text_cell(self, name: str, column: Factor, position: int) -> str:
         cell = label(column.levels[column.codes[position]])
         return f"Column {name!r} has the text {cell!r} in {self.row_name(position)}"
+
+    def chunks(self, chunk_rows: int) -> Iterator["Chunk"]:
+        """Of nearly equal sizes; at least one, even if empty."""
+        count = max(-(-self.n_rows // chunk_rows), 1)
+        for number in range(count):
+            start, stop = self.n_rows * number // count, self.n_rows * (number + 1) // count
+            yield Chunk(self, slice(start, stop), stop - start)
 
     def whole(self) -> "Chunk":
         return Chunk(self, slice(0, self.n_rows), self.n_rows)
@@ -155,6 +162,14 @@ class Chunk:
 
     def row_name(self, row: int) -> str:
         return self.table.row_name(int(self.position(row)))
+
+
+def respelled(names: tuple[str, ...], wanted: Sequence[str]) -> tuple[str, ...]:
+    kept, folded = set(wanted), Counter(name.casefold() for name in names)
+    absent = {name.casefold(): name for name in kept.difference(names)}
+    return tuple(
+        name if name in kept or folded[name.casefold()] > 1 else absent.get(name.casefold(), name) for name in names
+    )
 
 
 def _check_same_order(index: Any, other: Any, role: str) -> None:

@@ -1,12 +1,13 @@
 """Matches a call's arguments to parameters as R does, and reads the constant ones.
 
-A function that learns from the data gets a column for an argument that varies by row, and a tuple for a constant.
+A function that learns from the data gets a tuple for a constant, and a column for an argument that varies by row. If
+the rows are a stream, that is `Streamed`; or for a function that makes a factor, a column of the values that occur.
 """
 
 import inspect
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from typing import Any
 
@@ -14,11 +15,12 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError, listing
-from moindre.data.columns import Column, Factor, Level, missing, numbers
+from moindre.data.columns import Column, Factor, Level, numbers
+from moindre.design.numbers import Numbers, Streamed
 from moindre.formula.syntax import Call, Node
 
 Values = tuple[Level | None, ...]
-Argument = Column | Values
+Argument = Column | Streamed | Values
 
 
 @cache
@@ -71,7 +73,7 @@ def _full_name(keyword: str, names: list[str]) -> str:
     return found[0]
 
 
-def column(argument: Argument) -> Column:
+def column(argument: Argument) -> Any:
     if isinstance(argument, tuple):
         raise FormulaError("the first argument must be a column of the data")
     if not isinstance(argument, Factor) and argument.ndim > 1:
@@ -79,16 +81,21 @@ def column(argument: Argument) -> Column:
     return argument
 
 
-def columns(argument: Argument) -> list[Array]:
+def columns(argument: Argument) -> list[Any]:
     """Each column of a matrix, or the one column of numbers."""
+    if isinstance(argument, Streamed):
+        count = len(columns(argument.example))
+        return [argument.then(partial(_nth_column, at)) for at in range(count)]
     return list(np.atleast_2d(numbers(column(argument) if isinstance(argument, tuple) else argument)))
 
 
-def known_numbers(argument: Argument) -> Array:
+def _nth_column(at: int, values: Column) -> Column:
+    return np.atleast_2d(numbers(values))[at]  # type: ignore[no-any-return]
+
+
+def known_numbers(argument: Argument) -> Numbers:
     """The column's values, less the missing ones."""
-    values = numbers(column(argument))
-    absent = missing(values)
-    return values[~absent] if absent.any() else values
+    return Numbers.of([column(argument)])
 
 
 def constants(argument: Argument, name: str) -> Values:

@@ -24,7 +24,7 @@ class Census(NamedTuple):
     y: Extent
     n_fractional: int  # rows whose count is not a whole number, in a discrete family
     gaps: Counter[tuple[str, str]] | None
-    fingerprints: list[tuple[int, Array]]  # by the start of each chunk
+    fingerprints: list[tuple[int, tuple[Array, int]]]  # by the start of each chunk, with its count of complete rows
 
     @property
     def mean_y(self) -> float:
@@ -38,7 +38,7 @@ def take_census(
     if weights is not None and (weights < 0).any():
         row = int((weights < 0).argmax())
         raise DataError(
-            f"The weight is negative in {table.row_name(block.positions[row])}. Weights must be zero or more."
+            f"The weight is negative in {table.row_name(block.positions[row] - table.start)}. It must be zero or more."
         )
     counting = y if weights is None else y[weights > 0]
     extent = Extent(float(counting.min()), float(counting.max())) if len(counting) else Extent(np.inf, -np.inf)
@@ -46,7 +46,7 @@ def take_census(
         row = int((~family.allows(y) & (True if weights is None else weights > 0)).argmax())
         found = "has a negative count" if block.trials is not None else f"is {y[row]:g}"
         raise DataError(
-            f"The response {design.response.label} {found} in {table.row_name(block.positions[row])}, "
+            f"The response {design.response.label} {found} in {table.row_name(block.positions[row] - table.start)}, "
             f"but in a {family.name} model it must be {family.domain}."
         )
     n_fractional = 0
@@ -55,7 +55,14 @@ def take_census(
         n_fractional = int(np.count_nonzero(np.abs(counts - np.rint(counts)) > (0.0 if weights is None else 1e-7)))
     total_weight = len(y) if weights is None else float(weights.sum())
     return Census(
-        len(y), len(counting), total_weight, weighted_sum(y, weights), extent, n_fractional, gaps, [(block.start, sums)]
+        len(y),
+        len(counting),
+        total_weight,
+        weighted_sum(y, weights),
+        extent,
+        n_fractional,
+        gaps,
+        [(block.start, (sums, len(y)))],
     )
 
 

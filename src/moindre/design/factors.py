@@ -140,7 +140,7 @@ def learn_cut(
 ) -> Cut:
     values = known_numbers(x)
     if len(breaks) == 1:
-        edges = _even_breaks(float(values.min()), float(values.max()), whole(breaks, "breaks", 2, MAX_LEVELS))
+        edges = _even_breaks(values.low, values.high, whole(breaks, "breaks", 2, MAX_LEVELS))
     else:
         edges = sorted(vector(breaks, "breaks").tolist())
     if not 2 <= len(set(edges)) == len(edges):

@@ -13,6 +13,7 @@ from moindre.data.columns import Column, Factor, from_values, missing, numbers, 
 from moindre.data.table import Chunk
 from moindre.design import factors, polynomials, splines
 from moindre.design.arguments import Argument, columns, flag, known_numbers, matched, vector
+from moindre.design.numbers import Numbers, Streamed, distinct_rows
 from moindre.formula.evaluation import evaluate, explain_errors
 from moindre.formula.functions import CONSTANT_FUNCTIONS, FUNCTIONS
 from moindre.formula.operators import MAX_SEQUENCE
@@ -32,7 +33,7 @@ from moindre.formula.syntax import (
     walk,
 )
 
-_BUILT_IN = {"pi": Constant((math.pi,)), "T": Constant((True,)), "F": Constant((False,))}
+BUILT_IN = {"pi": Constant((math.pi,)), "T": Constant((True,)), "F": Constant((False,))}
 _ADVICE = {
     "C": " For a categorical term, write factor(x).",
     "Q": " Put an awkward column name in backticks.",
@@ -69,23 +70,24 @@ def column_suffixes(expression: Node, width: int) -> tuple[str, ...]:
     return next((names for names in named if len(names) == width), tuple(map(str, range(1, width + 1))))
 
 
-def _aggregate(statistic: Callable[[Array], Any], pools: bool = False) -> Callable[..., Constant]:
-    """Missing values are always left out: R's NA would only drop every row."""
+def _aggregate(
+    statistic: Callable[[Numbers], Any], pool: Callable[[Array], Any] | None = None
+) -> Callable[..., Constant]:
+    """Missing values are always left out: R's NA would only drop every row. `pool` joins several arguments' results."""
 
     def learn(x: Argument, *more: Argument, na_rm: Argument = (True,)) -> Constant:
         flag(na_rm, "na.rm")
-        if more and not pools:
+        if more and pool is None:
             raise FormulaError("this summarises one column; name any other argument")
-        parts: list[Array] = []
+        parts: list[Numbers] = []
         for each in (x, *more):
             if isinstance(each, tuple):
-                parts.append(vector(each, "x"))
+                parts.append(Numbers.of([vector(each, "x")]))
             else:
-                parts += map(known_numbers, columns(each) if pools else [each])
-        values = np.concatenate(parts)
-        if not len(values):
+                parts += map(known_numbers, columns(each) if pool else [each])
+        if not (results := np.array([statistic(part) for part in parts if part.count])).size:
             raise FormulaError("there are no values to summarise")
-        return Constant(tuple(np.atleast_1d(statistic(values)).astype(float).tolist()))
+        return Constant(tuple(np.ravel(results if pool is None else pool(results)).astype(float).tolist()))
 
     return learn
 
@@ -97,30 +99,36 @@ def _quantile(
     at = vector(probs, "probs")
     if ((at < 0) | (at > 1)).any():
         raise FormulaError("probs must lie between 0 and 1")
-    return _aggregate(lambda values: np.quantile(values, at))(x, na_rm=na_rm)
+    return _aggregate(lambda values: values.quantiles(at))(x, na_rm=na_rm)
 
 
-def _deviation(values: Array) -> float:
-    return polynomials.root_mean_square(values - values.mean(), len(values) - 1) if len(values) > 1 else math.nan
+def _deviation(values: Numbers) -> float:
+    return values.deviation(values.mean) if values.count > 1 else math.nan
 
 
-LEARNERS: dict[str, Callable[..., Any]] = {
-    "poly": polynomials.learn_poly,
-    "scale": polynomials.learn_scale,
-    "bs": splines.learn_bs,
-    "ns": splines.learn_ns,
+_FACTOR_LEARNERS: dict[str, Callable[..., Any]] = {
     "factor": factors.learn_factor,
     "as.factor": factors.learn_as_factor,
     "ordered": factors.learn_ordered,
     "as.ordered": factors.learn_ordered,
     "relevel": factors.learn_relevel,
-    "cut": factors.learn_cut,
     "interaction": factors.learn_interaction,
-    **{name: _aggregate(getattr(np, name)) for name in ("mean", "median")},
-    **{name: _aggregate(getattr(np, name), pools=True) for name in ("min", "max", "sum")},
+}
+LEARNERS: dict[str, Callable[..., Any]] = {
+    **_FACTOR_LEARNERS,
+    "poly": polynomials.learn_poly,
+    "scale": polynomials.learn_scale,
+    "bs": splines.learn_bs,
+    "ns": splines.learn_ns,
+    "cut": factors.learn_cut,
+    "mean": _aggregate(lambda values: values.mean),
+    "median": _aggregate(lambda values: values.quantiles(np.array([0.5]))),
+    "min": _aggregate(lambda values: values.low, np.min),
+    "max": _aggregate(lambda values: values.high, np.max),
+    "sum": _aggregate(Numbers.total, np.sum),
     "sd": _aggregate(_deviation),
     "var": _aggregate(lambda values: np.square(_deviation(values))),
-    "range": _aggregate(lambda values: (values.min(), values.max()), pools=True),
+    "range": _aggregate(lambda values: (values.low, values.high), lambda ends: (ends.min(), ends.max())),
     "quantile": _quantile,
 }
 
@@ -129,8 +137,8 @@ def freeze(node: Node, rows: Chunk, needs_order: bool = True) -> Node:
     """`rows` are all the rows of the data, incomplete ones too, as in R."""
     match node:
         case Name(text):
-            if text in _BUILT_IN and text not in rows.table:
-                return _BUILT_IN[text]
+            if text in BUILT_IN and text not in rows.table:
+                return BUILT_IN[text]
             column = rows.column(text)
             if not needs_order or not isinstance(column, Factor) or column.kind == "logical":
                 return node
@@ -218,19 +226,29 @@ def _freeze_cbind(call: Call, text: str, rows: Chunk) -> Node:
 
 
 def _learn(call: Call, text: str, rows: Chunk) -> Node:
-    values = [each.values if isinstance(each, Constant) else _checked(each, rows) for each in call.arguments]
+    varying, whole = (
+        [each for each in call.arguments if not isinstance(each, Constant)],
+        Learned(Bind(()), call.arguments, text),
+    )
+    examples = [evaluate(each, rows) for each in varying]
+    if rows.table.stream is None or call.function in _FACTOR_LEARNERS:
+        found = examples if rows.table.stream is None or not varying else distinct_rows(varying, rows)
+        given = iter([_checked(node, column, rows) for node, column in zip(varying, found)])
+    else:
+        given = iter([_streamed(node, example, rows) for node, example in zip(varying, examples)])
+    values = [each.values if isinstance(each, Constant) else next(given) for each in call.arguments]
     learned = explain_errors(
         lambda: LEARNERS[call.function](
             *[value for key, value in zip(call.keywords, values) if not key],
             **{key: value for key, value in zip(call.keywords, values) if key},
         ),
-        Learned(Bind(()), call.arguments, text),
-        [from_values(value) if isinstance(value, tuple) else value for value in values],
+        whole,
+        [from_values(value) if isinstance(value, tuple) else getattr(value, "example", value) for value in values],
         rows,
     )
     if isinstance(learned, Constant):
         return learned
-    return Learned(learned, tuple(each for each in call.arguments if not isinstance(each, Constant)), text)
+    return Learned(learned, tuple(varying), text)
 
 
 def on_first_row(node: Node, rows: Chunk) -> Column:
@@ -242,12 +260,25 @@ def on_first_row(node: Node, rows: Chunk) -> Column:
         return evaluate(node, rows)
 
 
-def _checked(node: Node, rows: Chunk) -> Column:
-    column = evaluate(node, rows)
+def _checked(node: Node, column: Any, rows: Chunk) -> Any:
     if missing(column).all():
         raise all_missing(node, rows)
-    check_finite(deparse(node), column, rows)
+    if rows.table.stream is None:
+        check_finite(deparse(node), column, rows)
     return column
+
+
+def _streamed(node: Node, example: Column, rows: Chunk) -> Any:
+    def value(chunk: Chunk) -> Column:
+        check_finite(deparse(node), column := evaluate(node, chunk), chunk)
+        return column
+
+    names = tuple(names_in(node))
+    if missing(example).all() and not rows.table.stream.map(
+        lambda table: int((~missing(value(table.whole()))).sum()), names
+    ):
+        raise all_missing(node, rows)
+    return Streamed(rows.table.stream, names, value, example)
 
 
 def all_missing(node: Node, rows: Chunk) -> DataError:

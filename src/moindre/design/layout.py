@@ -88,7 +88,16 @@ class Layout:
         for at in self.design.offsets:
             more = self._value(at, chunk, values).T
             offset = more if offset is None else offset + more
-        return Block(dense, sparse, self.dense_at, self.sparse_at, _NO_RESPONSE, None, offset, chunk.position(0))
+        return Block(
+            dense,
+            sparse,
+            self.dense_at,
+            self.sparse_at,
+            _NO_RESPONSE,
+            None,
+            offset,
+            chunk.table.start + chunk.position(0),
+        )
 
     def response(self, chunk: Chunk) -> Array:
         """Numbers, or for labels their positions among the levels."""

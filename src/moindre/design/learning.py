@@ -8,10 +8,12 @@ import numpy as np
 from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, listing
 from moindre.core.numerals import quote_name
 from moindre.data.columns import Factor, numbers
-from moindre.data.frames import has_column_names, open_matrix, open_table
-from moindre.data.source import Source, rows_per_chunk
+from moindre.data.frames import has_column_names, open_matrix, open_rows, open_table
+from moindre.data.source import Source
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Chunk, Table
 from moindre.design.design import Design, assemble
+from moindre.design.freezing import BUILT_IN
 from moindre.design.layout import layout_of
 from moindre.design.variables import (
     Variable,
@@ -62,13 +64,15 @@ def learn_design(
     prefix: str = "x",
     most_classes: int = 0,
     rewrite: Callable[[Terms, Table], Terms] | None = None,
+    streams: bool = False,
 ) -> Learning:
     """Callers silence NumPy's floating-point warnings.
 
     `prefix` names the columns of a bare array. A numeric response of up to `most_classes` values is taken as classes.
-    `rewrite` takes out the terms that the caller will add itself.
+    `rewrite` takes out the terms that the caller will add itself. With `streams`, large files and Dask frames are
+    left where they are.
     """
-    terms, table, unnamed_columns = _open(inputs, prefix)
+    terms, table, unnamed_columns = _open(inputs, prefix, streams)
     if not table.n_rows:
         raise DataError("There are no rows to fit: the data are empty.")
     terms = terms if rewrite is None else rewrite(terms, table)
@@ -88,26 +92,30 @@ def learn_design(
         for at in {0}.union(*terms.terms):
             if variables[at].levels:
                 variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
-        variables = drop_unused_levels(variables, Source(table, rows_per_chunk(len(variables))))
+        variables = drop_unused_levels(variables, table)
     design = assemble(terms, tuple(variables), inputs.weights is not None, inputs.offset is not None)
     if design.width > max_columns:
         widest = max(design.terms, key=lambda term: term.width)
         culprit = f", {widest.width:,} of them for {widest.label}" if widest.width > 1 else ""
         raise FormulaError(f"The model has {design.width:,} columns{culprit}; the limit is {max_columns:,}.")
     columns = [column for variable in variables for column in variable.columns]
-    if inputs.folds is not None:
+    if inputs.folds is not None and table.stream is None:
         table.attach(FOLDS, table.column(inputs.folds) if isinstance(inputs.folds, str) else inputs.folds, "foldid")
         columns.append(FOLDS)
-    source = Source.of(table, columns, len(layout_of(design, table.n_rows).dense_at))
-    return Learning(terms, design, source, table.n_rows, [*table.notes, *notes], unnamed_columns)
+    source = Source.of(table, columns, len(layout_of(design, (table.stream or table).n_rows).dense_at))
+    return Learning(terms, design, source, source.n_rows, [*table.notes, *notes], unnamed_columns)
 
 
-def _open(inputs: Inputs, prefix: str) -> tuple[Terms, Table, tuple[str, ...] | None]:
+def _open(inputs: Inputs, prefix: str, streams: bool) -> tuple[Terms, Table, tuple[str, ...] | None]:
     x, y = inputs.formula_or_x, inputs.data_or_y
     if isinstance(x, str):
-        table = open_table(y)
-        adopt_formula_spellings(x, table)
-        return expand(x, _other_columns(table, inputs.folds) if "." in x else ()), table, table.unnamed_columns
+        rows = open_rows(y)
+        adopt_formula_spellings(x, rows)
+        terms = expand(x, _other_columns(rows, inputs.folds) if "." in x else ())
+        table = rows if isinstance(rows, Table) else _from_stream(rows, terms, inputs, streams)
+        if rows is not y and not isinstance(y, Table):
+            table.is_from_path = bool(rows.file)
+        return terms, table, table.unnamed_columns
     if isinstance(y, str):
         raise OptionError("The formula comes first and the data second, as in lm('y ~ x', data).")
     is_series = hasattr(x, "to_frame") and isinstance(x.name, str) if not has_column_names(x) else False
@@ -122,12 +130,36 @@ def _open(inputs: Inputs, prefix: str) -> tuple[Terms, Table, tuple[str, ...] | 
     return expand(f"{_attach_response(table, y)} ~ .", predictors), table, predictors
 
 
-def adopt_formula_spellings(formula: str, table: Table) -> None:
+def with_formula(x: Any, y: Any, predictors: str) -> tuple[str, Table]:
+    """A formula and its data, from x, y and the formula's right side. The fit still predicts from a bare array."""
+    table = open_table(x) if has_column_names(x) else open_matrix(x)
+    table.unnamed_columns = table.names
+    return f"{_attach_response(table, y)} ~ {predictors.strip().removeprefix('~')}", table
+
+
+def _from_stream(stream: Stream, terms: Terms, inputs: Inputs, streams: bool) -> Table:
+    """The used columns: loaded, or as a sample that stands for them."""
+    beside = [given for given in (inputs.weights, inputs.offset, inputs.folds) if given is not None]
+    named = [given for given in beside if isinstance(given, str)]
+    known, used = set(stream.names), {*named, *(name for node in terms.variables for name in names_in(node))}
+    # A name that is no column may be a constant, such as pi. If not, the error should list them all.
+    unknown = sorted(used - known - set(BUILT_IN))
+    names = unknown or [name for name in stream.names if name in used] or list(stream.names[:1])
+    if streams and len(named) == len(beside) and stream.is_large(names):
+        table = stream.select(names).prototype()
+        if not table.n_rows or not any(
+            isinstance(table.column(name), Factor) for name in named if name != inputs.folds
+        ):
+            return table
+    return stream.load(names)
+
+
+def adopt_formula_spellings(formula: str, table: Table | Stream) -> None:
     if table.file:
         table.adopt_spellings([name for side in parse(formula) if side is not None for name in names_in(side)])
 
 
-def _other_columns(table: Table, *beside: Any) -> tuple[str, ...]:
+def _other_columns(table: Table | Stream, *beside: Any) -> tuple[str, ...]:
     """Those that are not named as weights, offset or folds."""
     taken = [given for given in beside if isinstance(given, str)]
     return tuple(name for name in table.names if name not in taken) if taken else table.names

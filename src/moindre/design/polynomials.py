@@ -3,23 +3,19 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError
-from moindre.data.columns import Column, missing, numbers
+from moindre.data.columns import Column, numbers
 from moindre.design.arguments import Argument, columns, constants, flag, known_numbers, number, whole
+from moindre.design.numbers import Numbers
 
 MAX_DEGREE = 100
 _MAX_MONOMIALS = 10_000
-
-
-def root_mean_square(values: Array, count: float) -> float:
-    """sqrt(sum(values ** 2) / count), without overflow."""
-    largest = float(np.abs(values).max())
-    return largest and largest * math.sqrt(float(np.square(values / largest).sum()) / count)
+_RUN = 8_192  # rows whose polynomials stay in the cache
 
 
 @dataclass(frozen=True)
@@ -39,13 +35,13 @@ def learn_scale(x: Argument, center: Argument = (True,), scale: Argument = (True
     return Scale(*zip(*[_origin_and_unit(known_numbers(each), center, scale) for each in columns(x)]))
 
 
-def _origin_and_unit(values: Array, center: Argument, scale: Argument) -> tuple[float, float]:
+def _origin_and_unit(values: Numbers, center: Argument, scale: Argument) -> tuple[float, float]:
     origin, unit = number(center, "center"), number(scale, "scale")
     if isinstance(constants(center, "center")[0], bool):
-        origin = origin and float(values[0] + (values - values[0]).mean())
+        origin = origin and values.mean
     if isinstance(constants(scale, "scale")[0], bool):
         # A constant column stays constant, and is then reported as aliased.
-        unit = (unit and root_mean_square(values - origin, max(len(values) - 1, 1))) or 1.0
+        unit = (unit and values.deviation(origin)) or 1.0
     return origin, unit
 
 
@@ -69,22 +65,31 @@ class Recurrence:
         return basis
 
 
-def _learn_recurrence(values: Array, degree: int) -> Recurrence:
-    """Stieltjes' procedure (Gautschi, 2004, section 2.2.3)."""
-    if len(np.unique(values[:1000])) <= degree and (distinct := len(np.unique(values))) <= degree:
+def _learn_recurrence(values: Numbers, degree: int) -> Recurrence:
+    """Stieltjes' procedure (Gautschi, 2004, section 2.2.3), in a pass for each degree."""
+    if (distinct := values.count_distinct(degree + 1)) <= degree:
         raise FormulaError(f"the degree must be less than the number of distinct values, which is {distinct}")
-    center = float(values.mean())
-    spread = float(np.abs(values - center).max())
-    t = (values - center) / spread
-    a, b = [], [math.sqrt(len(t))]
-    previous, current = np.zeros(len(t)), np.full(len(t), 1 / b[0])
+    center, spread = values.mean, values.reach(values.mean)
+    # The mean of t is zero but for rounding, which matters where the column lies far from zero.
+    a = [float(values.reduce(lambda x: ((x - center) / spread).sum())) / values.count]
+    b = [math.sqrt(values.count)]
     for _ in range(degree):
-        following = t * current - b[-1] * previous
-        a.append(float(following @ current))
-        following -= a[-1] * current
-        b.append(math.sqrt(following @ following))
-        previous, current = current, following / b[-1]
-    return Recurrence(center, spread, tuple(a), tuple(b))
+        square, moment = values.reduce(partial(_last_moments, Recurrence(center, spread, tuple(a), (*b, 1.0))))
+        a.append(moment / square)
+        b.append(math.sqrt(square))
+    return Recurrence(center, spread, tuple(a[:-1]), tuple(b))
+
+
+def _last_moments(unscaled: Recurrence, x: Array) -> tuple[float, float]:
+    square = moment = 0.0
+    for start in range(0, len(x), _RUN):
+        run = x[start : start + _RUN]
+        squares = np.square(unscaled.powers(run)[-1])
+        square, moment = (
+            square + float(squares.sum()),
+            moment + float(squares @ ((run - unscaled.center) / unscaled.spread)),
+        )
+    return square, moment
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,9 @@ def learn_poly(
     exponents = tuple(sorted(filter(any, monomials), key=lambda monomial: monomial[::-1]))
     if flag(raw, "raw"):
         return Polynomial(exponents, ())
-    complete = ~np.logical_or.reduce([missing(each) for each in variables])
-    return Polynomial(exponents, tuple(_learn_recurrence(each[complete], top) for each in variables))
+    return Polynomial(
+        exponents, tuple(_learn_recurrence(Numbers.of(variables, at), top) for at in range(len(variables)))
+    )
 
 
 @lru_cache(maxsize=32)

@@ -21,8 +21,13 @@ from moindre.design.learning import OFFSET, attach_offset
 from moindre.design.standardisation import Standardisation
 
 
-def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, offset: Any = None) -> Table:
-    """Columns are matched by name. A bare array serves only a model that was fitted on x and y."""
+def open_new(
+    design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, offset: Any = None, is_lean: bool = True
+) -> Table:
+    """Columns are matched by name. A bare array serves only a model that was fitted on x and y.
+
+    With `is_lean`, the other columns of files or a Dask frame are not loaded.
+    """
     # A Series may be one row, by its labels, or one column of a model that has no other.
     is_named_row = is_row(new) and (len(unnamed_columns or ()) != 1 or len(new) == 1)
     if (
@@ -30,7 +35,12 @@ def open_new(design: Design, new: Any, unnamed_columns: tuple[str, ...] | None, 
         or is_named_row
         or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str)))
     ):
-        table = open_table(new)
+        table = open_table(
+            new,
+            [name for name in design.predictor_columns if not name.startswith(OFFSET)]
+            if is_lean and design.predictor_columns and not isinstance(offset, str)
+            else None,
+        )
         table.adopt_spellings(design.predictor_columns)
     elif unnamed_columns is None:
         raise DataError(f"New data need named columns, as in a frame or a dict; this is a {type(new).__name__}.")

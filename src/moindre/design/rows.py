@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.families import Family
+from moindre.core.memory import check_room
 from moindre.core.summaries import Extent, Gram, Summary, merge
 from moindre.core.threads import WORKERS, map_reduce
 from moindre.data.source import Source
@@ -43,10 +45,10 @@ class Rows:
         is_centred: bool = True,
     ) -> None:
         self.design, self.source, self.family = design, source, family
-        self.layout = layout_of(design, source.table.n_rows)
+        self.layout = layout_of(design, source.n_rows)
         self._is_centred = is_centred
         self._census: Census | None = None
-        self._fingerprints: dict[int, Array] = {}
+        self._fingerprints: dict[int, tuple[Array, int]] = {}
         self._blocks: list[list[Block]] = []  # if kept, as the tasks that they make
         if source.is_single_chunk:
             block, census = self._first_look(source.table.whole(), None)
@@ -84,9 +86,25 @@ class Rows:
         self._record(census)
         return summary
 
+    def reduce_complete(self, summarise: Callable[[Chunk], Summary]) -> Summary | None:
+        """Over the complete rows of each chunk, as columns of the data. It takes the census too."""
+
+        def of_chunk(chunk: Chunk) -> tuple[Summary | None, Census]:
+            block, census = self._first_look(chunk, self.standardisation)
+            own = chunk if block.complete is None else chunk.take(np.flatnonzero(block.complete))
+            return summarise(own) if own.n_rows else None, census
+
+        summary, census = self.source.reduce(of_chunk)
+        self._record(census)
+        return summary
+
     def reduce_roughly(self, summarise: Callable[[Block | View], Summary]) -> Summary | None:
         """Without copying or checking the rows, where the design allows; a missing value then spoils the summary."""
-        if self.standardisation.scale is not None or not View.suits(self.layout, self.source.table.whole()):
+        if (
+            self.source.is_streamed
+            or self.standardisation.scale is not None
+            or not View.suits(self.layout, self.source.table.whole())
+        ):
             return None
         return self.source.reduce(lambda chunk: summarise(View.of(self.layout, self.standardisation.shift, chunk)))
 
@@ -100,12 +118,22 @@ class Rows:
 
     def labels(self) -> Any:
         """The data's own labels for the rows used."""
-        return self.source.table.labels(self.positions())
+        return self.source.labels(self.positions())
 
     def positions(self) -> Array:
         """Where the rows used are in the source."""
-        count = self.source.table.n_rows
+        count = self.source.n_rows
         return np.arange(count) if self.census.n_complete == count else self.collect(lambda block: block.positions)
+
+    def spaced_positions(self, most: int) -> Array:
+        """Of every so many of the rows used, from the first."""
+        step = -(-self.census.n_complete // most)
+        if self.census.n_complete == self.source.n_rows:
+            return np.arange(0, self.source.n_rows, step)
+        before = dict(
+            zip(self._fingerprints, accumulate((count for _, count in self._fingerprints.values()), initial=0))
+        )
+        return self.collect(lambda block: block.positions[-before[block.start] % step :: step])
 
     @property
     def keeps_blocks(self) -> bool:
@@ -113,7 +141,8 @@ class Rows:
 
     def cached(self) -> "Rows":
         """For a solver that makes hundreds of passes: the same rows, with their blocks kept if they are few."""
-        if self.source.is_single_chunk or self.source.table.n_rows * len(self.layout.dense_at) > _MOST_CACHED_NUMBERS:
+        is_many = self.source.n_rows * len(self.layout.dense_at) > _MOST_CACHED_NUMBERS
+        if self.source.is_single_chunk or self.source.is_streamed or is_many:
             return self
         blocks = self.reduce(lambda block: [replace(block, shared=True)])
         kept, count = copy(self), min(WORKERS, len(blocks))
@@ -122,6 +151,8 @@ class Rows:
 
     def predictors(self) -> Any:
         """The standardised columns after the intercept's as one matrix, which is sparse if some of them are."""
+        if self.source.is_streamed:
+            check_room(8.0 * self.source.n_rows * (len(self.layout.dense_at) + len(self.layout.sparse_terms)))
         if not len(self.layout.sparse_at):
             return self.collect(lambda block: block.dense[:, 1:-1])
         from scipy import sparse
@@ -140,7 +171,7 @@ class Rows:
         return Rows(self.design, self.source.sample(n_rows), self.family, self.standardisation)
 
     def _record(self, census: Census) -> None:
-        check_enough_rows(census, self.source.table.n_rows)
+        check_enough_rows(census, self.source.n_rows)
         self._fingerprints = dict(census.fingerprints)
         self._census = census
 
@@ -173,7 +204,7 @@ class Rows:
 
     def _unchanged(self, chunk: Chunk) -> Block:
         block, sums = self._screened(chunk, self.standardisation)
-        if not screening.same_fingerprint(block, sums, self._fingerprints[block.start]):
+        if not screening.same_fingerprint(block, sums, self._fingerprints[block.start][0]):
             raise screening.rows_changed()
         return block
 

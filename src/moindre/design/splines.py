@@ -69,19 +69,19 @@ def learn_ns(
 
 def _knots(x: Argument, df: Argument, knots: Argument, boundary: Argument, least_df: int) -> tuple[float, ...]:
     values = known_numbers(x)
-    ends = np.sort(vector(boundary, "Boundary.knots")) if len(boundary) else np.array([values.min(), values.max()])
+    ends = np.sort(vector(boundary, "Boundary.knots")) if len(boundary) else np.array([values.low, values.high])
     if len(ends) != 2 or not np.isfinite(ends).all():
         raise FormulaError("Boundary.knots must be two numbers")
     low, high = ends.tolist()
-    values = values[(values >= low) & (values <= high)]
-    if low == high or not len(values):
+    values = values.between(low, high)
+    if low == high or not values.count:
         raise FormulaError("a spline needs values that vary between its boundary knots")
     if len(knots) or not len(df):
         inner = np.sort(vector(knots, "knots"))
     else:
         # As in R, a df too small for the degree gives the basis without inner knots.
         count = max(whole(df, "df", 1, _MAX_DF) - least_df, 0)
-        inner = _off_the_boundary(np.quantile(values, np.arange(1, count + 1) / (count + 1)), low, high)
+        inner = _off_the_boundary(values.quantiles(np.arange(1, count + 1) / (count + 1)), low, high)
     if len(inner) > _MAX_DF or not ((inner > low) & (inner < high)).all():
         raise FormulaError(f"the knots must be at most {_MAX_DF:,}, and lie strictly between {low:g} and {high:g}")
     return (low, *inner.tolist(), high)

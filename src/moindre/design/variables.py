@@ -6,12 +6,14 @@ from itertools import compress
 
 import numpy as np
 
+from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FormulaError
 from moindre.data.columns import LOGICAL_LEVELS, Factor, Level, label, missing, numbers, recode
-from moindre.data.source import Source
+from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import lookalike_note, read_date, read_number, stray_text_row
-from moindre.data.table import Chunk
+from moindre.data.table import Chunk, Table
 from moindre.design.freezing import column_suffixes, freeze, on_first_row
+from moindre.design.numbers import distinct_rows
 from moindre.formula.evaluation import evaluate
 from moindre.formula.syntax import Call, Constant, Name, Node, names_in
 
@@ -62,7 +64,7 @@ def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
     if not isinstance(value, Factor):
         return replace(variable, suffixes=column_suffixes(expression, len(value)) if value.ndim == 2 else ("",))
     if value.kind == "text":
-        value = evaluate(expression, rows)
+        (value,) = distinct_rows([expression], rows)
         assert isinstance(value, Factor)
     return replace(variable, ordered=value.kind == "ordered").with_levels(value.levels or LOGICAL_LEVELS)
 
@@ -72,6 +74,8 @@ def as_classes(response: Variable, node: Node, rows: Chunk, most: int) -> Variab
     if len(response.suffixes) == 1 and not response.levels:
         values = numbers(evaluate(response.expression, rows))
         known = values[~missing(values)]
+        if rows.table.stream is not None and len(np.unique(known)) <= 2 and set(known.tolist()) != {0, 1}:
+            known = (values := numbers(distinct_rows([response.expression], rows)[0]))[~missing(values)]
         if len(known) and most == 2 and ((known.min() >= 0 and known.max() <= 1) or len(np.unique(known)) != 2):
             return response
         response = learn_variable(Call("factor", (node,), ("",)), response.label, rows)
@@ -97,6 +101,10 @@ def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: b
     if len(column.levels) < _FEWEST_IDENTIFIED_ROWS * _IDENTIFIER_SHARE:
         return variable
     n_levels, n_rows = int(column.present().sum()), int((~missing(column)).sum())
+    if rows.table.stream is not None:
+        n_levels, n_rows = (
+            (n_levels, n_rows) if name in rows.table.identifiers else (len(column.levels), rows.table.stream.n_rows)
+        )
     labels = [label(level) for level in column.levels[:1000]]
     is_identifier = n_rows >= _FEWEST_IDENTIFIED_ROWS and n_levels > _IDENTIFIER_SHARE * n_rows
     if is_identifier and not np.isnan([read_date(each) for each in labels]).any():
@@ -115,16 +123,16 @@ def vet_labels(variable: Variable, rows: Chunk, notes: list[str], is_response: b
     return variable
 
 
-def drop_unused_levels(variables: list[Variable], source: Source) -> list[Variable]:
-    """Keeps the levels that occur in complete rows. It reads only until it has met them all."""
+def drop_unused_levels(variables: list[Variable], table: Table) -> list[Variable]:
+    """Keeps the levels that occur in complete rows. Usually the first rows show them all."""
     # R keeps both levels of a logical variable.
-    seen = {
-        at: np.zeros(len(variable.levels), dtype=bool)
-        for at, variable in enumerate(variables)
-        if variable.levels and variable.suffixes != ("FALSE", "TRUE")
-    }
-    plain = tuple(variable.columns[0] for variable in variables if variable.is_plain)
-    for chunk in source.chunks() if seen else ():
+    factors = [at for at, each in enumerate(variables) if each.levels and each.suffixes != ("FALSE", "TRUE")]
+    plain, chunk_rows = (
+        tuple(variable.columns[0] for variable in variables if variable.is_plain),
+        rows_per_chunk(len(variables)),
+    )
+
+    def levels_seen(chunk: Chunk) -> tuple[Array, ...]:
         values = {at: evaluate(each.expression, chunk) for at, each in enumerate(variables) if not each.is_plain}
         block = np.empty((chunk.n_rows, len(plain)), order="F")
         if plain:
@@ -132,12 +140,20 @@ def drop_unused_levels(variables: list[Variable], source: Source) -> list[Variab
         absent = np.isnan(block).any(axis=1)
         for value in values.values():
             absent |= missing(value)
-        for at, found in seen.items():
-            found[recode(values[at], variables[at].levels)[~absent]] = True
-        if all(all(found.tolist()) for found in seen.values()):
-            return variables
+        return tuple(
+            Factor(recode(values[at], variables[at].levels)[~absent], variables[at].levels, "factor").present()
+            for at in factors
+        )
+
+    seen = levels_seen(next(table.chunks(chunk_rows))) if factors else ()
+    if all(all(found.tolist()) for found in seen):
+        return variables
+    if table.stream is not None or table.n_rows > chunk_rows:
+        seen = Source.of(table, [name for each in variables for name in each.columns], len(variables)).reduce(
+            levels_seen
+        )
     kept = list(variables)
-    for at, found in seen.items():
+    for at, found in zip(factors, seen):
         if found.any() and not found.all():
             kept[at] = variables[at].with_levels(tuple(compress(variables[at].levels, found)))
     return kept

@@ -161,7 +161,7 @@ def _response_and_weights(block: Block) -> Array:
 def _can_reproduce(fit: ParametricFit, eta: Array) -> bool:
     """Whether some coefficients of this fit give the linear predictor `eta`."""
     rows, root, own = fit._rows, fit._fitted.solution.root, fit._fitted.coef
-    target = np.zeros(rows.source.table.n_rows)
+    target = np.zeros(rows.source.n_rows)
     target[rows.collect(lambda block: block.positions)] = eta
 
     def summarise(coef: Array, block: Block) -> tuple[Array, float, float]:

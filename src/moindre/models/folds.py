@@ -1,15 +1,46 @@
 """Assigns rows to cross-validation folds, numbered from 1."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, scrambled
 from moindre.core.errors import DataError, OptionError, check_count
 from moindre.data.columns import Column, as_factor, missing
-from moindre.data.table import Table
+from moindre.data.source import Source
 
 FEWEST_FOLDS = 2
+MOST_LISTED_ROWS = 2**21
+
+
+@dataclass(frozen=True)
+class HashedFolds:
+    """Stands for an array of folds too long to hold. Each run of `count` rows has one in every fold."""
+
+    count: int
+    seed: int
+
+    def max(self) -> int:
+        return self.count
+
+    def __getitem__(self, positions: Array) -> Array:
+        run, place = np.divmod(positions, self.count)
+        turn = scrambled(run.astype(np.uint64) + np.uint64(self.seed % 2**32 << 32)) >> np.uint64(33)
+        return (place + turn.astype(np.intp)) % self.count + 1  # type: ignore[no-any-return]
+
+
+Folds = Array | HashedFolds
+
+
+def folds_by_position(n_rows: int, n_folds: int, seed: int) -> Folds:
+    check_count("nfolds", n_folds, FEWEST_FOLDS)
+    check_count("seed", seed, 0)
+    return (
+        HashedFolds(n_folds, seed)
+        if n_rows > MOST_LISTED_ROWS
+        else random_folds(np.zeros(n_rows, np.int8), n_folds, seed)
+    )
 
 
 def random_folds(strata: Array, n_folds: int, seed: int) -> Array:
@@ -26,7 +57,7 @@ def random_folds(strata: Array, n_folds: int, seed: int) -> Array:
     return folds
 
 
-def given_folds(foldid: Column, positions: Array, table: Table, role: str = "foldid") -> Array:
+def given_folds(foldid: Column, positions: Array, table: Source, role: str = "foldid") -> Array:
     """Any labels serve; they are numbered in their sorted order."""
     own: Any = foldid[positions]
     if (absent := missing(own)).any():

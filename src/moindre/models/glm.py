@@ -69,7 +69,9 @@ def glm(
     check_between("epsilon", epsilon, 0, 1)
     control = _Control(family_named(family, link), maxit, epsilon)
     with np.errstate(all="ignore"):
-        return GeneralisedFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS), control, start)
+        return GeneralisedFit._of(
+            learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS, streams=True), control, start
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +105,7 @@ class GeneralisedFit(ParametricFit):
             coef, deviance = step.proposal, max(deviance - step.decrement, 0.0)
         found = likelihood(rows, coef, deviance)
         glance = _glance(rows, found, first.rank)
-        notes += census_notes(rows.census, rows.source.table.n_rows) + collinearity_notes(rows, first)
+        notes += census_notes(rows.census, rows.source.n_rows) + collinearity_notes(rows, first)
         notes += likelihood_notes(rows, found) + _convergence_notes(rows, outcome, separation, found)
         if not glance["df_residual"] and family.estimates_dispersion and first.rank == design.width:
             notes.append(NO_RESIDUAL_DF)

@@ -92,7 +92,7 @@ class FittedRows:
             if power:
                 hat = self._leverage(block, root_weights)
                 if (hat == 1).any():
-                    row = rows.source.table.row_name(block.positions[hat.argmax()])
+                    row = rows.source.row_name(block.positions[hat.argmax()])
                     raise FitError(f"{kind} is undefined, because {row} has leverage 1. Use HC0 or HC1.")
                 scores /= (1 - hat) ** power
             return block.gram(np.zeros(len(block)), scores, extra)

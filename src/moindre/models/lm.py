@@ -34,7 +34,7 @@ def lm(formula: Any, data: Any, *, weights: Any = None, offset: Any = None) -> "
     proportional to its variance.
     """
     with np.errstate(all="ignore"):
-        return LinearFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS))
+        return LinearFit._of(learn_design(Inputs(formula, data, weights, offset), MAX_COLUMNS, streams=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,9 +54,15 @@ class LinearFit(ParametricFit):
         coef = solution.coef / problem.target.scale
         coef[:1] += problem.target.origin
         glance = _glance(rows, found, problem.target.scale)
-        notes += census_notes(census, rows.source.table.n_rows) + collinearity_notes(rows, solution)
+        notes += census_notes(census, rows.source.n_rows) + collinearity_notes(rows, solution)
         notes += _exactness_notes(rows, glance, found)
-        quantiles = tuple(value / problem.target.scale for value in _quartiles(found.residuals, census.nobs))
+        # For files, they would take a second read, and memory for every row.
+        has_quantiles = len(found.residuals) and not learning.source.table.is_from_path
+        quantiles = (
+            tuple(value / problem.target.scale for value in _quartiles(found.residuals, census.nobs))
+            if has_quantiles
+            else ()
+        )
         fitted, probe = FittedRows(rows, coef, solution), estimability_probe(rows, solution)
         return cls(tuple(notes), learning, glance, fitted, glance["sigma"], probe, problem, quantiles)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from moindre.core.errors import warn_of_doubts
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 
 Arguments = ParamSpec("Arguments")
@@ -49,7 +50,7 @@ def _spelled(name: str, value: Any) -> str:
 
 
 def data_code(data: Any) -> str:
-    if isinstance(data, Table):
+    if isinstance(data, Table | Stream):
         return data.code
     return repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "data"
 

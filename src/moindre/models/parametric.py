@@ -228,7 +228,11 @@ class ParametricFit(Fit):
         needs_spread = se or interval is not None
         if needs_spread and type == "class":
             raise OptionError("A class has no standard error or interval. Use type='response'.")
-        table = None if new is None else open_new(self._rows.design, new, self._learning.unnamed_columns, offset)
+        table = (
+            None
+            if new is None
+            else open_new(self._rows.design, new, self._learning.unnamed_columns, offset, weights is None)
+        )
         with np.errstate(all="ignore"):
             eta, spread, notes = self._linear_predictor(table, needs_spread)
             if not needs_spread:

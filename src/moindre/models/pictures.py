@@ -43,7 +43,8 @@ def fit_plot(fit: "ParametricFit", name: str | None, interval: str, level: float
     check_choice("column", name, choices)
     check_choice("interval", interval, ("confidence", "prediction"))
     positions, y = rows.collect(_counted_rows).T
-    used = {column: rows.source.table.column(column)[positions.astype(np.intp)] for column in design.predictor_columns}
+    chunk = rows.source.take(positions.astype(np.intp))
+    used = {column: chunk.column(column) for column in design.predictor_columns}
     along = as_factor(used[name]) if _is_category(design, name, used[name]) else numbers(used[name])
     grid, ticks, x = _grid(along)
     typical = {column: _typical(values, _is_category(design, column, values)) for column, values in used.items()}

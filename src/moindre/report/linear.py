@@ -51,12 +51,11 @@ def lm_printout(
     notes: Sequence[str],
 ) -> Printout:
     df = int(glance["df_residual"])
+    title = "Weighted Residuals:" if weighted else "Residuals:"
     exact = [f"ALL {glance['nobs']:.0f} residuals are 0: no residual degrees of freedom!"]
     lines = [
         *("Call:", printable(call), ""),
-        "Weighted Residuals:" if weighted else "Residuals:",
-        *(quantile_table(quantiles) if df else exact),
-        "",
+        *([title, *(quantile_table(quantiles) if df else exact), ""] if quantiles else []),
         *_coefficient_lines(coefficients, "NaN"),
         "",
         f"Residual standard error: {significant(glance['sigma'])} on {df} degrees of freedom",

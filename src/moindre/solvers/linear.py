@@ -6,6 +6,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
+from moindre.core.summaries import Gram
 from moindre.design.rows import Rows
 from moindre.solvers.least_squares import MAX_LOSS, Solution, solve
 from moindre.solvers.precise import precise_residuals
@@ -21,6 +22,10 @@ class LinearSolution(NamedTuple):
     residuals: Array = np.empty(0)  # weighted, in no order; NaN stands for the rows that do not count
 
 
+def _log_weights(block: Block) -> float:
+    return 0.0 if block.weights is None else float(np.log(block.weights[block.weights > 0]).sum())
+
+
 class LinearProblem:
     """Keeps the cross-products, so that a model of fewer columns usually needs no pass over the rows."""
 
@@ -32,15 +37,24 @@ class LinearProblem:
     def _cross_products(self, extra: Array | None) -> Array:
         if extra is None and self._gram is not None:
             return self._gram
-        gram = self.rows.matrix(self.rows.reduce(lambda block: self.target.gram(block, extra)))
+        target, is_only_pass = self.target, self.rows.source.is_streamed
+
+        def summarise(block: Block) -> tuple[float, Gram]:
+            return _log_weights(block) if is_only_pass else 0.0, target.gram(block, extra)
+
+        self._log_weights, parts = self.rows.reduce(summarise)
+        gram = self.rows.matrix(parts)
         if extra is None:
             self._gram = gram
         return gram
 
     def fit(self) -> LinearSolution:
+        """A stream is read only once, unless that leaves too few digits."""
+        if self.rows.source.is_streamed:
+            return self.fit_columns(None)._replace(log_weights=self._log_weights)
         return self._refined(self._solve(None), keep_residuals=True)
 
-    def fit_columns(self, allowed: Array) -> LinearSolution:
+    def fit_columns(self, allowed: Array | None) -> LinearSolution:
         solution = self._solve(allowed)
         total = solution.gram[-1, -1]
         rss = float(total - solution.effects @ solution.effects)
@@ -55,21 +69,20 @@ class LinearProblem:
     def _refined(self, solution: Solution, keep_residuals: bool) -> LinearSolution:
         """One step of iterative refinement (Bjorck, 1996, section 6.6.5)."""
         # Each chunk fills its own part of one array: joining pieces afterwards would double the memory.
-        store = np.full(self.rows.source.table.n_rows if keep_residuals else 0, np.nan)
+        store = np.full(self.rows.source.n_rows if keep_residuals else 0, np.nan)
 
         def summarise(block: Block) -> tuple[Array, float, float]:
-            target, weights, log_weights = self.target.of(block), block.weights, 0.0
+            target, weights = self.target.of(block), block.weights
             if solution.sweep is None:
                 residuals = target - block.times(solution.coef)
                 score = block.cross(residuals if weights is None else residuals * weights)
             else:
                 residuals, score = precise_residuals(block, target, solution.coef, np.sqrt(solution.gram.diagonal()))
             if weights is not None:
-                counts = weights > 0
-                residuals, log_weights = (residuals * np.sqrt(weights))[counts], float(np.log(weights[counts]).sum())
+                residuals = (residuals * np.sqrt(weights))[weights > 0]
             if keep_residuals:
                 store[block.start : block.start + len(residuals)] = residuals
-            return score, float(residuals @ residuals), log_weights
+            return score, float(residuals @ residuals), _log_weights(block)
 
         score, rss, log_weights = self.rows.reduce(summarise)
         correction = (score if score.ndim == 1 else score.sum(axis=0)) @ solution.root

@@ -89,7 +89,7 @@ class Scoring:
             census = self.rows.census
             size = np.array([max(abs(census.y.low), abs(census.y.high))])
             if self.family.discrete:
-                self._floor = 0.1 * self.epsilon * abs(census.total_y) / census.nobs
+                self._floor = 0.1 * self.epsilon * abs(census.total_y) / max(census.nobs, census.total_weight)
             else:
                 self._floor = (
                     _SQUARED_ROUNDING * census.total_weight * float(np.square(size / self.family.deviation(size))[0])

@@ -61,7 +61,7 @@ def _is_last(step: ScoringStep, extents: Array) -> bool:
 
 def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
     """Coefficients, and where one Newton step may finish from them, each column's largest value in the sample."""
-    size, n_rows = max(_ROWS_PER_COLUMN * rows.design.width, _FEWEST_ROWS), rows.source.table.n_rows
+    size, n_rows = max(_ROWS_PER_COLUMN * rows.design.width, _FEWEST_ROWS), rows.source.n_rows
     if size * _SAMPLE_SHARE > n_rows:
         return None
     try:
@@ -71,9 +71,9 @@ def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
         return None
     if not rough.converged:
         return None
-    if len(rows.layout.dense_at) < _FEWEST_COSTLY_COLUMNS:
+    if len(rows.layout.dense_at) < _FEWEST_COSTLY_COLUMNS or rows.source.is_streamed:
         return rough.step.proposal, None
-    root = rough.step.solution.root * math.sqrt(sample.source.table.n_rows / n_rows)
+    root = rough.step.solution.root * math.sqrt(sample.source.n_rows / n_rows)
     for reduce in (rows.reduce_roughly, rows.reduce):
         step_at = partial(_cheap_step, reduce, rows.family, root)
         if first := step_at(rough.step.proposal):

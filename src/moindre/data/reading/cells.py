@@ -13,7 +13,7 @@ from moindre.core.errors import DataError
 from moindre.data.reading import patterns
 from moindre.data.reading.dates import read_dates
 from moindre.data.reading.options import ReadOptions, option
-from moindre.data.spelling import is_stray_text
+from moindre.data.spelling import UnclearDatesError, is_stray_text
 
 _SAMPLE = 2_000
 
@@ -101,6 +101,8 @@ class CellReader:
         """What each distinct cell stands for, or None if they are labels."""
         if _matches(cells, "(?i:true|false)").all():
             return pc.equal(pc.utf8_lower(cells), "true")
+        if _matches(cells, patterns.CODE).any() and _matches(cells, "[0-9a-fA-FxX]+").all():
+            return None
         is_date = _matches(cells, f"(?:{'|'.join(patterns.DATES)}){patterns.TIME}")
         if 2 * is_date.sum() <= len(cells):
             return self._numbers(name, cells, cell)
@@ -108,11 +110,16 @@ class CellReader:
         order = self._orders.get(name) if dayfirst is None else "dmy" if dayfirst else "mdy"
         readings = {each: read_dates(cells, each) for each in ([order] if order else ["dmy", "mdy"])}
         best = min(readings, key=lambda each: np.isnat(readings[each]).sum())
+        if not order and (is_short := _matches(cells, "[0-9]{2}-[0-9]{2}-[0-9]{2}")).all():
+            raise UnclearDatesError(
+                f"{cell(int(is_short.argmax()))[1]}, which may start with the year, the day or the month. "
+                f"Write the year in full, or give {option('dayfirst', True)} or {option('dayfirst', False)}."
+            )
         if (is_unread := np.isnat(readings[best])).any():
             raise self._stray(name, *cell(int(is_unread.argmax())), "which is not a date as the others are")
         if len(readings) > 1 and (differs := readings["dmy"] != readings["mdy"]).any():
             if not any(np.isnat(each).any() for each in readings.values() if each is not readings[best]):
-                raise DataError(
+                raise UnclearDatesError(
                     f"{cell(int(differs.argmax()))[1]}, and no date there shows whether the day or the month "
                     f"comes first. Give {option('dayfirst', True)} or {option('dayfirst', False)}."
                 )

@@ -3,11 +3,11 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -15,6 +15,7 @@ from pyarrow import csv as arrow_csv
 from moindre.core.errors import DataError, counted, suggestion
 from moindre.data.reading import patterns
 from moindre.data.reading.cells import CellReader
+from moindre.data.reading.footers import footer_note, is_empty, without_footer
 from moindre.data.reading.layout import Record, find_layout
 from moindre.data.reading.options import ReadOptions, option
 
@@ -24,7 +25,6 @@ _LONGEST_CELL = 2**24
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"|\x00')
 _NO_SEPARATOR = "\x1f"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|somme|(ins)?gesamt|totale)\b:?", re.IGNORECASE)
 
 
 def _lines(text: bytes) -> io.TextIOWrapper:
@@ -43,15 +43,21 @@ def _separator(head: list[str]) -> str:
 
         dialect = Detector().detect("\n".join(sample), delimiters=present)
         present = [dialect.delimiter] if dialect and dialect.delimiter else present[-1:]
-    # A comma that the first line lacks may be a decimal mark.
-    if present and (present[0] != "," or "," in lines[0]):
+    # Commas and spaces also stand inside numbers. The line above the first that could be one number decides.
+    start = next((at for at, line in enumerate(lines) if patterns.is_value(line)), None)
+    above = "" if not start else lines[start - 1]
+    if present and (present[0] != "," or start is None or "," in above or (not start and "," in lines[0])):
         return present[0]
-    if len(sample) > 1 and all(map(patterns.is_value, sample[1:])):
-        return _NO_SEPARATOR
-    widths = [len(line.split()) for line in lines]
-    if len(set(widths[1:])) == 1 and 1 < widths[0] in (widths[1], widths[1] - 1):
-        return " "
-    return present[0] if present else _NO_SEPARATOR
+    rows = [line.removeprefix("#").split() for line in lines]
+    width, count = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0]
+    is_regular = width > 1 and count == len(rows) - len(rows) // 2 and len(rows) > 1
+    if is_regular and start is not None and all(map(patterns.is_value, sample[-len(sample) // 2 :])):
+        is_regular = len(rows[max(start - 1, 0)]) == width and all(map(patterns.marks_of, rows[-1]))
+    elif is_regular and not any(map(patterns.is_value, rows[-1])):
+        is_regular = (
+            all(len(row) == width for row in rows[1:]) and len(rows[0]) in (width, width - 1) and len(rows[0]) > 1
+        )
+    return " " if is_regular else present[0] if present and start is None else _NO_SEPARATOR
 
 
 class Delimited:
@@ -82,7 +88,7 @@ class Delimited:
 
     def _records(self, lines: Any, before: int = 0) -> Iterator[Record]:
         if self._sep == " ":
-            lines = (line.strip() + "\n" for line in lines)
+            lines = (_unescaped(line.strip().removeprefix("# ")) + "\n" for line in lines)
         reader, ended = csv.reader(lines, delimiter=self._sep, skipinitialspace=True), 0
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         try:
@@ -106,12 +112,14 @@ class Delimited:
             table = self._parsed(self._regular(body.to_pybytes(), before, is_last), ",", True)
         if any(map(pa.types.is_binary, table.schema.types)):
             raise UnicodeError
-        if has_quotes:
+        if has_quotes and not self._options.multiline:
             self._check_quotes(table)
         self._skipped, self._lines_read = 0, self._lines_read + (0 if is_last else piece.count(b"\n"))
         if not self._options.keeps_empty_rows and (empty := is_empty(table.columns)).any():
             table = table.filter(~empty)
-        return self._without_footer(table) if is_last else table
+        if not is_last or self._options.keeps_empty_rows or self._options.keep_footer:
+            return table
+        return without_footer(table, self._file, self._notes, is_whole=not self._lines_read)
 
     def _parsed(self, body: Any, sep: str, has_quotes: bool) -> Any:
         names, options = self.layout.names, self._options
@@ -124,7 +132,11 @@ class Delimited:
             arrow_csv.ReadOptions(column_names=fields, block_size=self._block),
             arrow_csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes, ignore_empty_lines=len(names) > 1),
             arrow_csv.ConvertOptions(
-                column_types={at: pa.string() for at, name in zip(fields, names) if options.is_text(name)},
+                column_types={
+                    at: pa.string()
+                    for at, name in zip(fields, names)
+                    if options.is_text(name) or int(at) in self.layout.codes
+                },
                 null_values=[*patterns.MISSING, *options.na],
                 true_values=["TRUE", "True", "true"],
                 false_values=["FALSE", "False", "false"],
@@ -144,7 +156,13 @@ class Delimited:
             if (len(cells) < 2 <= width and not any(cells)) or _is_markup(cells):
                 continue
             is_short, is_long = len(cells) < needed and any(cells), any(cells[width:])
-            if is_short and is_last and not any(cells[1:]) and not patterns.is_value(cells[0]):
+            if (
+                is_short
+                and is_last
+                and not self._options.keep_footer
+                and not any(cells[1:])
+                and not patterns.is_value(cells[0])
+            ):
                 footer.append(record)
             elif (footer or is_short or is_long) and (ragged is None or (is_long and ragged == "fill")):
                 raise self._ragged(record if ragged or not footer else footer[0], needed)
@@ -155,7 +173,7 @@ class Delimited:
                 writer.writerows((each + [""] * width)[:width] for each in (*waiting, cells))
                 footer.clear()
         if footer:
-            self._note_footer(len(footer), footer[0].cells[0])
+            self._note(footer_note(len(footer), self._file, footer[0].cells[0]))
         return text.getvalue().encode()
 
     def _ragged(self, record: Record, width: int) -> DataError:
@@ -168,45 +186,30 @@ class Delimited:
         )
 
     def _check_quotes(self, table: Any) -> None:
-        """A quote that is never closed swallows the rows below it."""
-        fields = table.num_columns
-        row = f"[\r\n][^\r\n]*(?:\\x{{{ord(self._sep):x}}}[^\r\n]*){{{min(fields - 1, 500)}}}[\r\n]"
-        for name, column in zip(self.layout.names, table.columns):
-            if (
-                pa.types.is_string(column.type)
-                and pc.any(pc.match_substring(column, self._sep if fields > 1 else "\n")).as_py()
-            ):
-                swallowed = column.filter(pc.match_substring_regex(column, row))
-                if len(swallowed) and (
-                    fields > 3 or swallowed[0].as_py().endswith("\n") or swallowed[0].as_py().count("\n") > 5
-                ):
-                    cell = swallowed[0].as_py()[:60]
+        """A stray quote swallows the rows below it. Its cell then has a row's separators between line ends, or ends
+        where the file does, or ends in one row at the very column where it began in another."""
+        fields, sep = table.num_columns, self._sep
+        for at, (name, column) in enumerate(zip(self.layout.names, table.columns)):
+            if not pa.types.is_string(column.type) or fields < 2:
+                continue
+            for cell in column.filter(pc.match_substring(column, "\n")).slice(0, 10_000).to_pylist():
+                # Prose puts a space after its commas, and rows do not.
+                first, *middle, last = (len(re.findall(f"{re.escape(sep)}(?! )", line)) for line in cell.split("\n"))
+                is_rows = first == fields - 1 - at and all(count == fields - 1 for count in middle)
+                if is_rows and (last == at or (cell.endswith("\n") and middle)):
                     raise DataError(
-                        f"A stray quote in column {name!r} of {self._file} swallows the rows after {cell!r}."
+                        f"A stray quote in column {name!r} of {self._file} seems to swallow rows, from {cell[:60]!r}. "
+                        "Correct it; or if that is one cell, give multiline=True (--multiline)."
                     )
-
-    def _without_footer(self, table: Any) -> Any:
-        """Footnotes fill only the first column. A row of totals says so, or shows it by its sums."""
-        tail = table.slice(max(table.num_rows - 50, 0))
-        count, first = table.num_rows, tail.column(0).to_pylist()
-        if table.num_columns > 1 and (self.layout.starts_with_values or not self._options.keeps_empty_rows):
-            for cell, is_alone in zip(reversed(first), is_empty(tail.columns[1:])[::-1]):
-                if not is_alone or not isinstance(cell, str) or patterns.is_value(cell.strip()) or count == 1:
-                    break
-                count -= 1
-            if count < table.num_rows:
-                self._note_footer(table.num_rows - count, table.column(0)[count].as_py())
-        if count > (0 if self._lines_read else 2) and _ends_with_totals(table.slice(0, count)):
-            self._note(f"Left out the last row of {self._file}, which holds totals.")
-            count -= 1
-        return table.slice(0, count)
-
-    def _note_footer(self, count: int, first: str) -> None:
-        self._note(f"Skipped {counted(count, 'row')} below the data in {self._file}, from {first[:40]!r}.")
 
     def _note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
+
+
+def _unescaped(line: str) -> str:
+    """R's write.table puts a backslash before a quote within a cell."""
+    return re.sub(r'\\"(?!$)', '""', line)
 
 
 def _is_markup(cells: list[str]) -> bool:
@@ -216,28 +219,3 @@ def _is_markup(cells: list[str]) -> bool:
         and not any(cells[1:])
         and (cells[0].startswith("```") or cells[0].lower() in ("sep=", "sep=,", "sep=;"))
     )
-
-
-def is_empty(columns: list[Any]) -> Any:
-    """For each row, whether all these columns are blank."""
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for column in sorted(columns, key=lambda column: (pa.types.is_string(column.type), column.null_count)):
-        is_text = pa.types.is_string(column.type)
-        if not (is_text or column.null_count) or not empty.any():
-            return np.zeros(len(column), dtype=bool)
-        empty &= np.asarray(pc.utf8_is_space(column).fill_null(True) if is_text else column.is_null())
-    return empty
-
-
-def _ends_with_totals(table: Any) -> bool:
-    last = table.num_rows - 1
-    for column in table.columns[:3]:
-        if isinstance(cell := column[last].as_py(), str) and _TOTAL.fullmatch(cell.strip()):
-            return pc.index(column, cell).as_py() == last  # type: ignore[no-any-return]
-    count = 0
-    for column in table.columns:
-        if (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and (total := column[last].as_py()):
-            if abs((pc.sum(column.slice(0, last)).as_py() or 0) - total) > 1e-6 * abs(total):
-                return False
-            count += 1
-    return count > 1 and last > 3

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from moindre.core.errors import DataError, counted
 from moindre.data.reading.options import ReadOptions, option
-from moindre.data.reading.patterns import MISSING, MISSING_AMONG_VALUES, decimal_mark, is_value
+from moindre.data.reading.patterns import CODE, MISSING, MISSING_AMONG_VALUES, decimal_mark, is_value, marks_of
 
 _MOST_JUDGED_COLUMNS = 300
+_CODE = re.compile(CODE)
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
@@ -25,7 +26,7 @@ class Layout(NamedTuple):
     names: list[str]  # one per field; empty where it has none
     first_line: int  # of the data
     decimal: str | None
-    starts_with_values: bool  # the first column holds numbers or dates
+    codes: set[int]  # the fields whose digits are labels, as 02134 and 0x1A are
     notes: list[str]
 
 
@@ -41,7 +42,7 @@ def find_layout(records: Sequence[Record], options: ReadOptions, file: str) -> L
     head = _Head(records, options)
     header = head.guess_header(file) if options.header is None else head.given_header(options.header, file)
     start = head.first_row() if header is None else header + 1
-    while options.header is not None and start < len(records) - 1 and head.is_wordy(start):
+    while options.header and start < len(records) - 1 and head.is_units(start):
         start += 1
     body, notes = records[start:], []
     width = Counter(len(record.cells) for record in body).most_common(1)[0][0] if body else 0
@@ -52,13 +53,25 @@ def find_layout(records: Sequence[Record], options: ReadOptions, file: str) -> L
             notes.append(f"{file} has no header, so its columns are V1, V2 and so on. {advice}.")
     else:
         names = _names(records[header].cells, body, width)
+        if options.header is None and head.value_columns and not head.is_wordy(header):
+            advice = f"If it is data, give {option('header', 0)}"
+            notes.append(f"Line {records[header].line} of {file} holds numbers, but is taken for the header. {advice}.")
     if skipped := start - (header is not None):
         notes.append(
             f"Skipped {counted(skipped, 'row')} above the data in {file}, from {records[header == 0].cells[0][:40]!r}."
         )
-    first_line = body[0].line if body else records[-1].line + 1 + sum(cell.count("\n") for cell in records[-1].cells)
+    first_line = body[0].line if body else _line_after(records[-1])
     decimal = options.decimal or decimal_mark(cell for record in body for cell in record.cells[:_MOST_JUDGED_COLUMNS])
-    return Layout(names, first_line, decimal, 0 in head.value_columns, notes)
+    if options.keeps_empty_rows and header is not None and start == header + 1:
+        first_line = _line_after(records[header])
+    codes = {
+        at for record in body for at, cell in enumerate(record.cells[:_MOST_JUDGED_COLUMNS]) if _CODE.fullmatch(cell)
+    }
+    return Layout(names, first_line, decimal, codes, notes)
+
+
+def _line_after(record: Record) -> int:
+    return record.line + 1 + sum(cell.count("\n") for cell in record.cells)
 
 
 def _names(cells: list[str], body: Sequence[Record], width: int) -> list[str]:
@@ -98,6 +111,18 @@ class _Head:
     def is_wordy(self, at: int) -> bool:
         return self._shapes[at].words > self._shapes[at].values
 
+    def is_units(self, at: int) -> bool:
+        """Words over the values. A row that names something in a column of labels, as the others do, is data."""
+        row = self._rows[at]
+        labels = [column for column in range(len(row)) if column not in self.value_columns and row[column]]
+        words = [
+            column for column in self.value_columns if column < len(row) and row[column] and not is_value(row[column])
+        ]
+        is_data = (bool(labels) and self._shapes[at].words < 2) or any(
+            self._recurs(at, column) for column in words[:1] if len(words) < 2
+        )
+        return self.is_wordy(at) and not is_data
+
     def _first_whole_row(self) -> int:
         whole = (at for at, shape in enumerate(self._shapes) if shape.filled >= self._usual and not self.is_wordy(at))
         return next(whole, len(self._shapes))
@@ -122,6 +147,17 @@ class _Head:
             first = next(at for at, shape in enumerate(shapes) if shape.filled >= widest - (not self._rows[at][0]))
             return None if all(self._recurs(first, column) for column in range(len(self._rows[first]))) else first
         wordy = [at for at in range(start) if self.is_wordy(at)]
+        if (
+            not wordy
+            and self.value_columns == [0]
+            and start
+            and not self._rows[start - 1][0]
+            and self._shapes[start - 1].filled == self._usual - 1
+        ):
+            # Row numbers, beside labels alone.
+            return start - 1
+        if not wordy and start and not self._rows[start - 1][0] and self._has_numbers_for_names(start - 1):
+            return start - 1
         if not wordy or (2 * max(shapes[at].filled for at in wordy) <= self._usual and self._usual > 2):
             return start if start < len(shapes) and self._has_numbers_for_names(start) else None
         if (
@@ -130,11 +166,15 @@ class _Head:
             and all(shapes[at].filled < shapes[start].filled - 1 for at in wordy)
         ):
             return start
-        fullest = max(reversed(wordy), key=lambda at: shapes[at].filled)
-        rivals = [at for at in wordy if at > fullest or self._is_rival(at, fullest)]
+        fullest = max(reversed([wordy[0], *filter(self._may_name, wordy)]), key=lambda at: shapes[at].filled)
+        rivals = [at for at in wordy if (at > fullest and self.is_units(at)) or self._is_rival(at, fullest)]
         if rivals:
             raise self._two_headers(min(*rivals, fullest), max(*rivals, fullest), file)
         return fullest
+
+    def _may_name(self, at: int) -> bool:
+        """Not a row of data with a word in its one column of values, just under a row as full."""
+        return self.is_units(at) or not at or self._shapes[at - 1].filled < self._shapes[at].filled
 
     def _is_rival(self, at: int, fullest: int) -> bool:
         """A row of names just above another. One with gaps only names groups of columns."""
@@ -168,6 +208,9 @@ class _Head:
             return False
         if self._shapes[at].words:
             return True
+        if len(numbers) > 1 and not any(map(marks_of, numbers)):
+            # Dates, over numbers.
+            return all(marks_of(cell) for column in named for cell in self._column(column, at + 1)[:1] if cell)
         if not all(cell.isdecimal() for cell in numbers):
             return False
         values, below = (
@@ -175,13 +218,14 @@ class _Head:
             [cell for column in named for cell in self._column(column, at + 1)],
         )
         is_run = len(values) > 1 and values == list(range(values[0], values[0] + len(values)))
-        if is_run and values[0] < 2 and not all(cell.isdecimal() or not cell for cell in below):
+        are_whole = [all(cell.isdecimal() or not cell for cell in self._column(column, at + 1)) for column in named]
+        if is_run and values[0] < 2 and (not row[0] or not any(are_whole)):
             return True
         if len(values) > 1 and all(1800 < value < 2200 for value in values):
-            return not all(len(cell) == 4 and cell[0] in "12" for cell in below)
+            return not all(cell.isdecimal() and 1800 < int(cell[:9]) < 2200 for cell in below)
         labels = [self._column(column, at) for column in range(len(row)) if column not in self.value_columns]
         return (not row[0] and all(self._column(0, at + 1))) or (
-            len(values) > 1
+            len(values) > 2
             and not all(
                 cell.isdecimal() or cell in self._marks for column in named for cell in self._column(column, at + 1)[:1]
             )

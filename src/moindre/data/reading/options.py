@@ -6,6 +6,20 @@ from typing import Any
 
 from moindre.core.errors import OptionError, check_choice, check_count
 
+FLAGS = (
+    "sheet",
+    "sep",
+    "decimal",
+    "dayfirst",
+    "header",
+    "na",
+    "text",
+    "ragged",
+    "encoding",
+    "keep_footer",
+    "multiline",
+)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -18,6 +32,8 @@ class ReadOptions:
     ragged: str | None = None
     sheet: str | int | None = None
     encoding: str | None = None
+    keep_footer: bool = False
+    multiline: bool = False
     known_text: tuple[str, ...] = ()  # as `text`, but from a model, so in any letter case, and perhaps not there
     keeps_empty_rows: bool = False  # so that predictions line up with the rows
 
@@ -38,6 +54,11 @@ class ReadOptions:
             check_count("header", self.header, 0)
         if self.dayfirst not in (None, True, False):
             raise OptionError(f"dayfirst must be True or False; it is {self.dayfirst!r}.")
+
+    def check_none_given(self, because: str) -> None:
+        for name in FLAGS:
+            if getattr(self, name) != getattr(ReadOptions, name):
+                raise OptionError(f"{because}, so {name} (--{name.replace('_', '-')}) does not apply.")
 
     @cached_property
     def _folded(self) -> frozenset[str]:

@@ -16,6 +16,8 @@ def _number(mark: str, separator: str) -> str:
 
 # By decimal mark. The other mark, a space or an apostrophe may separate thousands.
 NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
+# Digits that are labels: as numbers they would lose a leading zero or their last digits.
+CODE = "0[0-9]{3,}|0[xX][0-9a-fA-F]+|[0-9]{19,}"
 UNITS = "[$\u20ac\u00a3\u00a5%]"
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?i:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"

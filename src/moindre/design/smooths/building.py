@@ -7,7 +7,7 @@ constraint, which needs their means: the solver imposes it on the cross-products
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,22 +15,19 @@ from scipy.linalg.lapack import dsyevd
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, check_choice
-from moindre.core.summaries import merge
+from moindre.core.summaries import Extent, merge
 from moindre.core.threads import map_reduce
-from moindre.data.columns import Column, numbers
+from moindre.data.columns import Column
 from moindre.data.frames import numbered
-from moindre.data.table import Chunk
 from moindre.design.design import Design, ModelTerm, Part
-from moindre.design.freezing import check_finite
 from moindre.design.smooths import thin_plate
+from moindre.design.smooths.covariates import Covariates, distinct_points
 from moindre.design.smooths.cubic import Basis, Functions, cubic_regression, p_spline
 from moindre.design.smooths.specification import Margin, Specification
 from moindre.design.variables import Variable
-from moindre.formula.evaluation import evaluate
 from moindre.formula.syntax import Learned
 
 MAX_COLUMNS = 5_000
-SAMPLE_ROWS = 5_000
 _FEWEST_THREADED_ROWS = 50_000
 # How many times the range may be that of the middle nine tenths of the values.
 _COARSE_STRETCH, _MOST_STRETCH = 20, 1e5
@@ -69,14 +66,10 @@ class _Learned(NamedTuple):
     note: str
 
 
-def sample_of(values: Array) -> Array:
-    return values[..., :: -(-values.shape[-1] // SAMPLE_ROWS)]
-
-
 def add_smooths(
-    design: Design, specifications: tuple[Specification, ...], rows: Chunk, knots: Mapping[str, Any]
+    design: Design, specifications: tuple[Specification, ...], rows: Covariates, knots: Mapping[str, Any]
 ) -> tuple[Design, list[Smooth], list[str]]:
-    """`rows` are the complete ones. Gives the whole design, its smooths, and notes."""
+    """Gives the whole design, its smooths, and notes."""
     for name in knots:
         check_choice(
             "A key of knots", name, [design.variables[at].label for each in specifications for at in each.variables]
@@ -91,7 +84,7 @@ def add_smooths(
         if rows.n_rows < _FEWEST_THREADED_ROWS or not specifications
         else map_reduce(learn, specifications, merge)
     )
-    smooths, notes = [], []
+    smooths, notes = [], list(rows.notes)
     for specification, margins in zip(specifications, learned):
         design, parts = _add_term(design, specification, margins)
         smooths += _smooths_of(design, specification, margins, parts, rows)
@@ -135,7 +128,7 @@ def _add_term(design: Design, specification: Specification, margins: list[_Learn
 
 
 def _smooths_of(
-    design: Design, specification: Specification, margins: list[_Learned], width: int, rows: Chunk
+    design: Design, specification: Specification, margins: list[_Learned], width: int, rows: Covariates
 ) -> list[Smooth]:
     term, is_centred = design.terms[-1], bool(margins) and specification.kind != "ti"
     diagonals = [margin.penalty for margin in margins] or [np.ones(width)]
@@ -148,10 +141,10 @@ def _smooths_of(
         return [whole]
     by = design.variables[specification.by]
     if not by.levels:
-        values = numbers(evaluate(by.expression, rows))
-        if not values.any():
+        extent = rows.reduce((specification.by,), lambda points: Extent(points[0].min(), points[0].max()))
+        if extent.low == extent.high == 0:
             raise DataError(f"The by of {term.label}, {by.label}, is zero in every row. Leave the term out.")
-        is_constant = not np.ptp(values)
+        is_constant = bool(extent.low == extent.high)
         return [whole._replace(label=f"{term.label}:{by.label}", is_centred=is_centred and is_constant)]
     # The first level of an ordered factor is the reference, and gets no smooth.
     starts = list(enumerate(range(term.start, term.stop, width)))[by.ordered :]
@@ -163,24 +156,19 @@ def _smooths_of(
     ]
 
 
-def _points(design: Design, specification: Specification, margin: Margin, rows: Chunk) -> list[Array]:
-    points = []
-    for variable in (design.variables[at] for at in margin.variables):
-        if variable.levels or len(variable.suffixes) > 1:
-            raise DataError(
-                f"{specification.label} needs one column of numbers, but {variable.label} has labels or several "
-                'columns. A factor can be a term of its own, a by, or a random effect with bs = "re".'
-            )
-        points.append(numbers(evaluate(variable.expression, rows)))
-    return points
-
-
-def _distinct(points: list[Array]) -> Array:
-    """Shape (dimension, different points), in order."""
-    values = np.sort(points[0])[None] if len(points) == 1 else np.array(points)[:, np.lexsort(points[::-1])]
-    differs = values[:, 1:] != values[:, :-1]
-    is_new = differs[0] if len(points) == 1 else differs.any(axis=0)
-    return values if np.count_nonzero(is_new) == len(is_new) else values[:, np.append(True, is_new)]
+def check_margins(design: Design, specifications: tuple[Specification, ...]) -> list[tuple[int, ...]]:
+    """The variables of each margin that takes numbers."""
+    found = []
+    for specification in specifications:
+        for margin in specification.margins:
+            for variable in [design.variables[at] for at in margin.variables] if margin.basis != "re" else ():
+                if variable.levels or len(variable.suffixes) > 1:
+                    raise DataError(
+                        f"{specification.label} needs one column of numbers, but {variable.label} has labels or "
+                        'several columns. A factor can be a term of its own, a by, or a random effect with bs = "re".'
+                    )
+            found += [margin.variables] * (margin.basis != "re")
+    return found
 
 
 def _dimension(specification: Specification, margin: Margin, count: int, order: int) -> tuple[int, str]:
@@ -203,16 +191,10 @@ def _dimension(specification: Specification, margin: Margin, count: int, order: 
 
 
 def _learn_margin(
-    design: Design, specification: Specification, margin: Margin, rows: Chunk, knots: Mapping[str, Any]
+    design: Design, specification: Specification, margin: Margin, rows: Covariates, knots: Mapping[str, Any]
 ) -> _Learned:
-    points, labels = (
-        _points(design, specification, margin, rows),
-        [design.variables[at].label for at in margin.variables],
-    )
-    distinct, order = _distinct(points), (margin.orders or (0,))[0] or thin_plate.default_order(len(points))
-    if not math.isfinite(distinct[0, 0] + distinct[0, -1]) or len(points) > 1:
-        for label, values in zip(labels, points):
-            check_finite(label, values, rows)
+    labels, distinct = [design.variables[at].label for at in margin.variables], rows.distinct(margin.variables)
+    order = (margin.orders or (0,))[0] or thin_plate.default_order(len(labels))
     given = _given_knots(labels, knots)
     if given is not None and margin.basis == "tp" and given.shape[1] < (margin.k or 3):
         raise OptionError(f"{specification.label} needs at least k knots, but has {given.shape[1]}.")
@@ -223,15 +205,13 @@ def _learn_margin(
     )
     try:
         if margin.basis == "tp":
-            basis = thin_plate.thin_plate(
-                distinct if given is None else given, np.array([sample_of(x) for x in points]), k, order
-            )
+            basis = thin_plate.thin_plate(distinct if given is None else given, rows.sample(margin.variables), k, order)
         elif margin.basis == "ps":
             basis = p_spline(distinct[0], k, None if given is None else given[0], margin.orders)
         else:
             basis = cubic_regression(distinct[0], k, None if given is None else given[0], margin.basis == "cc")
         if specification.kind != "s":
-            basis = _for_tensor(basis, specification, margin, points)
+            basis = _for_tensor(basis, specification, margin, distinct, rows)
         values, rotation, failed = dsyevd(basis.penalty)
         if failed or not math.isfinite(values[-1]):
             raise np.linalg.LinAlgError
@@ -272,20 +252,22 @@ def _given_knots(labels: list[str], knots: Mapping[str, Any]) -> Array | None:
         raise OptionError(
             f"knots needs a list of two or more numbers for each of {', '.join(labels)}, all of one length."
         )
-    return _distinct([each.astype(float) for each in given])
+    return distinct_points([each.astype(float) for each in given])
 
 
-def _for_tensor(basis: Basis, specification: Specification, margin: Margin, points: list[Array]) -> Basis:
+def _summed(functions: Functions, points: list[Array]) -> Any:
+    return sum(functions(*(x[at : at + 20_000] for x in points)).sum(axis=1) for at in range(0, len(points[0]), 20_000))
+
+
+def _for_tensor(basis: Basis, specification: Specification, margin: Margin, distinct: Array, rows: Covariates) -> Basis:
     """A tensor penalty adds over a margin's coefficients, so they are made values of the function (Wood, 2006)."""
     functions, penalty, n_free = basis
     if specification.kind == "ti":
-        sums = sum(
-            functions(*(x[at : at + 20_000] for x in points)).sum(axis=1) for at in range(0, len(points[0]), 20_000)
-        )
+        sums = rows.reduce(margin.variables, partial(_summed, functions))
         centred = np.linalg.qr(np.reshape(sums, (-1, 1)), mode="complete").Q[:, 1:]
         functions, penalty, n_free = functions.combined(centred), centred.T @ penalty @ centred, max(n_free - 1, 0)
-    if margin.basis in ("tp", "ps") and len(points) == 1:
-        at_even = functions(np.linspace(points[0].min(), points[0].max(), len(penalty))).T
+    if margin.basis in ("tp", "ps") and len(distinct) == 1:
+        at_even = functions(np.linspace(distinct[0, 0], distinct[0, -1], len(penalty))).T
         if np.linalg.cond(at_even) < 1e10:
             inverse = np.linalg.inv(at_even)
             functions, penalty = functions.combined(inverse), inverse.T @ penalty @ inverse

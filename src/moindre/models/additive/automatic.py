@@ -3,6 +3,7 @@
 import numpy as np
 
 from moindre.data.columns import Factor
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 from moindre.design.learning import adopt_formula_spellings
 from moindre.design.smooths.specification import is_smooth
@@ -13,9 +14,11 @@ from moindre.formula.terms import Terms, expand
 _FEWEST_VALUES = 10
 
 
-def smoothed_formula(formula: str, table: Table) -> str:
+def smoothed_formula(formula: str, table: Table | Stream) -> str:
     adopt_formula_spellings(formula, table)
     terms = expand(formula, table.names)
+    if isinstance(table, Stream):
+        table = table.first_rows()
     return formula if (smoothed := with_smooths(terms, table)) is terms else smoothed.text
 
 
@@ -24,13 +27,18 @@ def with_smooths(terms: Terms, table: Table) -> Terms:
     if any(map(is_smooth, terms.variables)):
         return terms
 
-    def spelled(term: tuple[int, ...]) -> str:
+    def is_smoothable(term: tuple[int, ...]) -> bool:
         node = terms.variables[term[0]]
-        if len(term) == 1 and isinstance(node, Name) and not isinstance(column := table.column(node.text), Factor):
-            for values in (column[:1000], column):
-                if len(np.unique(values[~np.isnan(values)])) >= _FEWEST_VALUES:
-                    return f"s({terms.label(term)})"
-        return terms.label(term)
+        if len(term) > 1 or not isinstance(node, Name) or isinstance(column := table.column(node.text), Factor):
+            return False
+        return any(len(np.unique(values[~np.isnan(values)])) >= _FEWEST_VALUES for values in (column[:1000], column))
 
-    parts = [*map(spelled, terms.terms), *(terms.labels[at] for at in terms.offsets)]
+    curved = set(filter(is_smoothable, terms.terms))
+    # Where the default bases could pass through every row, the curves get half of the spare rows instead.
+    spare, size = table.n_rows - 1 - len(terms.terms), ""
+    if spare <= (_FEWEST_VALUES - 2) * len(curved) + 1 and curved:
+        k = max(spare // (2 * len(curved)), spare > len(curved) + 1) + 2
+        curved, size = curved if k > 2 else set(), f", k = {k}"
+    parts = [f"s({terms.label(term)}{size})" if term in curved else terms.label(term) for term in terms.terms]
+    parts += [terms.labels[at] for at in terms.offsets]
     return expand(f"{terms.labels[0]} ~ {' + '.join(parts) or '1'}{'' if terms.intercept else ' - 1'}", ())

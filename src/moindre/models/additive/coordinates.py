@@ -7,7 +7,8 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import OptionError
 from moindre.design.rows import Rows
-from moindre.design.smooths.building import Smooth, sample_of
+from moindre.design.smooths.building import Smooth
+from moindre.design.smooths.covariates import SAMPLE_ROWS
 from moindre.formula.evaluation import evaluate
 from moindre.kernels.bases import centred_basis
 
@@ -63,7 +64,7 @@ def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: A
 
 def sp_units(rows: Rows, smooths: list[Smooth], coordinates: Coordinates) -> Array:
     """What mgcv's `sp` of one is here. It scales a penalty's 1-norm to the square of its basis's infinity-norm."""
-    units, chunk = np.ones(len(coordinates.penalty_owners)), rows.source.table.whole().take(sample_of(rows.positions()))
+    units, chunk = np.ones(len(coordinates.penalty_owners)), rows.source.take(rows.spaced_positions(SAMPLE_ROWS))
     for number, smooth in enumerate(smooths):
         if smooth.rotation is not None and len(smooth.penalties):
             values = evaluate(rows.design.variables[smooth.term.parts[0].variable].expression, chunk)

@@ -11,12 +11,11 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import Doubt, FitError, OptionError, check_choice
-from moindre.data.columns import numbers
 from moindre.design.learning import Learning
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
-from moindre.design.smooths.building import Smooth, sample_of
-from moindre.formula.evaluation import evaluate
+from moindre.design.smooths.building import Smooth
+from moindre.design.smooths.covariates import points_of, sample_of
 from moindre.models.additive.coordinates import sp_units
 from moindre.models.additive.significance import Posterior, Test, k_index, random_effect_test, smooth_test
 from moindre.models.additive.statistics import Degrees, Smoothing, aic_degrees, degrees_of, describe, separation_notes
@@ -160,8 +159,7 @@ class AdditiveFit(ParametricFit):
 
     def _points(self, smooth: Smooth, positions: Array) -> Array:
         """Shape (predictors, rows)."""
-        chunk, variables = self._rows.source.table.whole().take(positions), self._rows.design.variables
-        return np.array([numbers(evaluate(variables[at].expression, chunk)) for at in smooth.specification.variables])
+        return np.array(points_of(self._rows.design, smooth.specification.variables, self._rows.source.take(positions)))
 
     def k_check(self, seed: int = 0) -> "pd.DataFrame":
         """Whether each basis is large enough: a low `k_index` and `p_value`, with `edf` near `k`, say to raise k."""
@@ -206,7 +204,8 @@ class AdditiveFit(ParametricFit):
         }
         spans |= {smooth.label: smooth.columns for smooth in self._smoothing.smooths}
         if new is None:
-            table = rows.source.table.select(design.predictor_columns, rows=rows.collect(lambda block: block.positions))
+            chunk = rows.source.take(rows.collect(lambda block: block.positions))
+            table = chunk.table.select(design.predictor_columns, rows=chunk.position(np.arange(chunk.n_rows)))
         else:
             table = open_new(design, new, self._learning.unnamed_columns, options.get("offset"))
         with np.errstate(all="ignore"):

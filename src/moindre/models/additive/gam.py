@@ -17,7 +17,8 @@ from moindre.design.census import census_notes, check_response_varies
 from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
 from moindre.design.rows import Rows
-from moindre.design.smooths.building import MAX_COLUMNS, Smooth, add_smooths
+from moindre.design.smooths.building import MAX_COLUMNS, Smooth, add_smooths, check_margins
+from moindre.design.smooths.covariates import Covariates, StreamedCovariates
 from moindre.design.smooths.specification import Specification, split_smooths
 from moindre.formula.terms import Terms
 from moindre.models.additive.automatic import with_smooths
@@ -67,7 +68,7 @@ def gam(
         rows = Rows(learning.design, learning.source, chosen)
         passes = rows if chosen == GAUSSIAN else rows.cached()
         smoothing, notes = _solve(passes, smooths, method, gamma, select, sp)
-        notes = [*learning.notes, *census_notes(rows.census, rows.source.table.n_rows), *notes]
+        notes = [*learning.notes, *census_notes(rows.census, rows.source.n_rows), *notes]
         return AdditiveFit._of(learning, rows, passes, smoothing, notes)
 
 
@@ -105,13 +106,20 @@ def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Le
         )
         return parametric
 
-    learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite)
-    design, table = learning.design, learning.source.table
+    learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite, streams=True)
+    design = learning.design
     learning.notes.extend(check_response(design, family.name, family.base_name == "binomial"))
-    whole, smooths, notes = add_smooths(design, specifications, _complete_rows(learning, family), knots)
+    covariates = _covariates(learning, family, check_margins(design, specifications))
+    whole, smooths, notes = add_smooths(design, specifications, covariates, knots)
     learning.notes.extend(notes)
-    source = learning.source.rechunked(len(layout_of(whole, table.n_rows).dense_at))
+    source = learning.source.rechunked(len(layout_of(whole, learning.n_rows).dense_at))
     return learning._replace(design=whole, source=source), smooths
+
+
+def _covariates(learning: Learning, family: Family, margins: list[tuple[int, ...]]) -> Covariates:
+    if learning.source.is_streamed:
+        return StreamedCovariates(Rows(learning.design, learning.source, family), margins)
+    return Covariates(learning.design, _complete_rows(learning, family))
 
 
 def _complete_rows(learning: Learning, family: Family) -> Chunk:
@@ -212,6 +220,10 @@ def _criterion(rows: Rows, coordinates: Coordinates, method: str, gamma: float) 
     n_free *= method == "REML"
     if rows.family.name != "gamma":
         return Criterion(method, penalties, nobs, gamma, NormalProfile(nobs - gamma * n_free, gamma).at)
-    weights = rows.collect(lambda block: block.row_weights)
-    profile = GammaProfile(*np.unique(weights[weights > 0], return_counts=True), n_free, gamma)
+    weights, counts = np.ones(1), np.array([nobs])
+    if rows.design.weights is not None:
+        weights, counts = np.unique(
+            (each := rows.collect(lambda block: block.row_weights))[each > 0], return_counts=True
+        )
+    profile = GammaProfile(weights, counts, n_free, gamma)
     return Criterion(method, penalties, nobs, gamma, profile.at)

@@ -51,10 +51,7 @@ def _draw(
     low, high, own = points.min(axis=1), points.max(axis=1), np.ones(len(positions), dtype=bool)
     if (by := smooth.specification.by) is not None and smooth.level is not None:
         variable = design.variables[by]
-        own = (
-            recode(evaluate(variable.expression, fit._rows.source.table.whole().take(positions)), variable.levels)
-            == smooth.level
-        )
+        own = recode(evaluate(variable.expression, fit._rows.source.take(positions)), variable.levels) == smooth.level
     if len(points) == 1:
         across = np.linspace(low[0], high[0], _CURVE_POINTS)
         basis = np.asarray(node.transform(across))

@@ -9,6 +9,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, OptionError, check_choice
+from moindre.core.memory import check_room
 from moindre.core.progress import Progress
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
@@ -18,7 +19,7 @@ from moindre.models.elastic_net.glmnet import PathFit, constant_notes, convergen
 from moindre.models.elastic_net.measures import TITLES, Scores, measure_named, score_fold
 from moindre.models.elastic_net.options import Options, PerColumn, decreasing, per_column
 from moindre.models.elastic_net.problem import Problem
-from moindre.models.folds import given_folds, random_folds
+from moindre.models.folds import MOST_LISTED_ROWS, Folds, folds_by_position, given_folds, random_folds
 from moindre.models.origin import fitter
 from moindre.report.penalised import choice_lines
 from moindre.report.text import Printout, with_notes
@@ -29,12 +30,13 @@ if TYPE_CHECKING:
 
 # With fewer rows per fold, glmnet takes the standard error over rows instead of over folds.
 _FEWEST_GROUPED_ROWS = 3
+_PLENTY, _USUAL_LAMBDAS = 1_000, 100
 
 
 class _Validation(NamedTuple):
     measure: str
     n_folds: int
-    folds: Array  # per row used
+    folds: Folds
     paths: tuple[Path, ...]  # per fold
     cvm: Array
     cvsd: Array
@@ -78,7 +80,7 @@ def cv_glmnet(
         columns = per_column(data.names[1:], penalty_factor, lower_limits, upper_limits)
         problem = _presuming_complete(data, options, columns, nfolds, seed) if foldid is None else None
         notes = data.check()
-        problem = problem or Problem(data, options, columns, _folds(data, foldid is not None, nfolds, seed, measure))
+        problem = problem or Problem(data, options, columns, _folds(data, foldid, nfolds, seed, measure))
         notes += constant_notes(problem)
         with Progress("cv_glmnet", problem.n_folds + 1) as progress:
             path = problem.in_data_units(problem.path(0, problem.grid(), progress))
@@ -93,20 +95,35 @@ def cv_glmnet(
 
 def _presuming_complete(data: NetData, options: Options, columns: PerColumn, n_folds: int, seed: int) -> Problem | None:
     """Folds depend on which rows count. Guessing that all do lets one pass both check the rows and summarise them."""
-    rows, n_rows = data.rows, data.rows.source.table.n_rows
+    rows, n_rows = data.rows, data.rows.source.n_rows
     if options.family != "gaussian" or rows.keeps_blocks or rows.glimpse.weights is not None or data.bare is not None:
         return None
-    problem = Problem(data, options, columns, random_folds(np.zeros(n_rows, np.int8), n_folds, seed))
-    return problem if rows.census.nobs == n_rows else None
+    problem = Problem(data, options, columns, folds_by_position(n_rows, n_folds, seed))
+    return problem if rows.census.nobs == n_rows or _are_many(data) else None
 
 
-def _folds(data: NetData, are_given: bool, n_folds: int, seed: int, measure: str) -> Array:
+def _are_many(data: NetData) -> bool:
+    """So many that chance alone balances the folds."""
+    smallest = data.rows.census.nobs if data.class_sizes is None else data.class_sizes.min()
+    return bool(data.rows.source.n_rows > MOST_LISTED_ROWS and smallest > _PLENTY)
+
+
+def _folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: str) -> Folds:
     """An entry per row of the source; 0 for a dropped row."""
-    rows, table, codes = data.rows, data.rows.source.table, data.class_codes
+    rows, source, codes = data.rows, data.rows.source, None
+    if measure == "auc" and source.is_streamed:
+        check_room(8.0 * _USUAL_LAMBDAS * source.n_rows / n_folds)
+    if foldid is None and _are_many(data):
+        return folds_by_position(source.n_rows, n_folds, seed)
+    if data.class_sizes is not None:
+        codes = rows.collect(lambda block: np.where(block.row_weights > 0, block.y, -1).astype(np.int8))
     strata = np.zeros(len(data.positions), np.int8) if codes is None else codes
     if codes is None and rows.census.nobs < len(strata):
         strata = rows.collect(lambda block: np.where(np.asarray(block.weights) > 0, 0, -1))
-    own = given_folds(table.column(FOLDS), data.positions, table) if are_given else random_folds(strata, n_folds, seed)
+    if foldid is None:
+        own = random_folds(strata, n_folds, seed)
+    else:
+        own = given_folds(source.column(foldid if source.is_streamed else FOLDS), data.positions, source)
     n_folds, n_strata = int(own.max()), int(strata.max()) + 1
     counts = np.bincount(own * (n_strata + 1) + strata + 1, minlength=(n_folds + 1) * (n_strata + 1))
     held = counts.reshape(n_folds + 1, -1)[1:, 1:]
@@ -123,7 +140,7 @@ def _folds(data: NetData, are_given: bool, n_folds: int, seed: int, measure: str
         raise DataError(
             f"The AUC needs both classes in each of the {n_folds} folds, but {data.class_counts()}. Use fewer folds."
         )
-    folds = np.zeros(table.n_rows, np.int32)
+    folds = np.zeros(source.n_rows, np.int32)
     folds[data.positions] = own
     return folds
 
@@ -156,9 +173,7 @@ def _validate(problem: Problem, path: Path, measure: str, progress: Progress) ->
     scale = problem.target.scale
     explained = 1 - shares @ deviances / scale / scale / path.null_deviance
     cvm, cvsd = (each / scale / (1.0 if measure == "mae" else scale) for each in (cvm, cvsd))
-    return _Validation(
-        measure, len(paths), problem.folds[problem.data.positions], paths, cvm, cvsd, explained, at_min, at_1se
-    )
+    return _Validation(measure, len(paths), problem.folds, paths, cvm, cvsd, explained, at_min, at_1se)
 
 
 def _glance(path: Path, found: _Validation, family: str) -> dict[str, float]:
@@ -200,7 +215,7 @@ class CrossValidatedFit(PathFit):
     @property
     def foldid(self) -> Array:
         """The fold of each row used."""
-        return self._validation.folds.copy()
+        return self._validation.folds[self._data.positions]
 
     def _default(self) -> float:
         return self.lambda_1se
@@ -219,10 +234,11 @@ class CrossValidatedFit(PathFit):
             raise OptionError(
                 f"The folds were solved at lambdas from {self.lambdas[-1]:.4g} to {self.lambdas[0]:.4g} only."
             )
-        eta = np.empty((len(found.folds), len(lambdas), self._data.loss.n_outputs))
+        folds = self.foldid
+        eta = np.empty((len(folds), len(lambdas), self._data.loss.n_outputs))
         with np.errstate(all="ignore"):
             for fold, path in enumerate(found.paths, start=1):
-                eta[found.folds == fold] = self._data.eta(self._interpolated(path, lambdas))[found.folds == fold]
+                eta[folds == fold] = self._data.eta(self._interpolated(path, lambdas))[folds == fold]
             return self._on_scale(eta, type, is_single)
 
     def _title(self) -> str:

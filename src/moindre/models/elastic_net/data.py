@@ -49,7 +49,7 @@ class NetData:
             bare = BareMatrix.of(x)
             inputs = inputs._replace(formula_or_x=bare.gaps())
         classes = {"binomial": 2, "multinomial": MAX_CLASSES}.get(family, 0)
-        learning = learn_design(inputs, MAX_COLUMNS, "V", classes)
+        learning = learn_design(inputs, MAX_COLUMNS, "V", classes, streams=True)
         if bare is not None:
             learning = learning.with_terms(learning.terms.with_terms(()))
         if not (learning.design.terms if bare is None else bare.names):
@@ -61,9 +61,7 @@ class NetData:
         loss = MultinomialLoss(GAUSSIAN, n_classes) if family == "multinomial" else Loss(family_named(family))
         check_offsets(design, loss.n_outputs)
         # Each fold has only a share of a chunk's rows, or a thread of its own, so longer chunks serve it better.
-        source = learning.source.rechunked(
-            len(layout_of(design, learning.source.table.n_rows).dense_at), 1 + is_validated
-        )
+        source = learning.source.rechunked(len(layout_of(design, learning.source.n_rows).dense_at), 1 + is_validated)
         rows = Rows(design, source, loss.family, is_centred=intercept)
         return cls(learning, rows, bare, loss, family, intercept)
 
@@ -80,34 +78,36 @@ class NetData:
         return self.rows.positions()
 
     @cached_property
-    def class_codes(self) -> Array | None:
-        """Each row's class, and -1 where it has no weight. None unless the rows are single cases of classes."""
+    def class_sizes(self) -> Array | None:
+        """Of the rows that have weight. None unless the rows are single cases of classes."""
         if self.family not in ("binomial", "multinomial") or self.rows.census.n_fractional:
             return None
         if self.rows.glimpse.trials is not None:
             return None
-        codes = self.rows.collect(
-            lambda block: block.y if block.weights is None else np.where(block.weights > 0, block.y, -1)
-        )
-        return codes.astype(np.intp) if (codes % 1 == 0).all() else None
+        count = len(self.classes)
+
+        def sizes(block: Block) -> tuple[Array, int]:
+            y = block.y if block.weights is None else block.y[block.weights > 0]
+            return np.bincount(y.astype(np.intp), minlength=count), int(np.count_nonzero(y % 1))
+
+        found, n_fractional = self.rows.reduce(sizes)
+        return None if n_fractional else found
 
     def class_counts(self) -> str:
-        assert self.class_codes is not None
-        counts = np.bincount(self.class_codes + 1, minlength=len(self.classes) + 1)[1:]
+        counts = self.class_sizes
+        assert counts is not None
         return listing((f"{self.classes[at]!r} has {counts[at]:,}" for at in np.argsort(counts, kind="stable")), 10)
 
     def check(self) -> list[str]:
         """Refuses a response that cannot be fitted, and gives the notes about the rows."""
         rows, census = self.rows, self.rows.census
         check_response_varies(census, rows.design, rows.family)
-        if (codes := self.class_codes) is not None and np.bincount(codes + 1, minlength=len(self.classes) + 1)[
-            1:
-        ].min() < 2:
+        if self.class_sizes is not None and self.class_sizes.min() < 2:
             raise DataError(
                 f"Each class of {rows.design.response.label} needs at least two rows, but {self.class_counts()}. "
                 "Merge the rare classes, or leave them out."
             )
-        return [*self.learning.notes, *census_notes(census, rows.source.table.n_rows)]
+        return [*self.learning.notes, *census_notes(census, rows.source.n_rows)]
 
     def eta(self, coef: Array, new: Any = None, offset: Any = None) -> Array:
         """For `coef` of shape (columns, lambdas, outputs), in the data's units: (rows, lambdas, outputs)."""

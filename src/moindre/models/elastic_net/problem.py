@@ -17,6 +17,7 @@ from moindre.design.matrix import DenseMatrix, Matrix, Moments, Responses, Spars
 from moindre.design.rows import Rows
 from moindre.models.elastic_net.data import NetData, is_tall
 from moindre.models.elastic_net.options import Options, PerColumn
+from moindre.models.folds import Folds
 from moindre.solvers.penalised.newton import MOST_GRAM_VARIABLES, NewtonPath, Training
 from moindre.solvers.penalised.path import Grid, Path, follow
 from moindre.solvers.penalised.penalty import PathSolver, Penalty
@@ -34,7 +35,7 @@ class Problem:
     """`folds` numbers each row of the source from 1. Training set 0 has every row, and set k all but fold k."""
 
     def __init__(
-        self, data: NetData, options: Options, columns: PerColumn, folds: Array | None = None, verify: bool = False
+        self, data: NetData, options: Options, columns: PerColumn, folds: Folds | None = None, verify: bool = False
     ) -> None:
         self.data, self.options, self.columns, self.folds = data, options, columns, folds
         self.n_folds = 0 if folds is None else int(folds.max())
@@ -44,7 +45,7 @@ class Problem:
         self.fold_grams: Array | None = None
         self.source: Rows | Matrix = rows
         self.standardisation = rows.standardisation
-        by_rows = data.bare is None and is_tall(rows.source.table.n_rows, width - 1)
+        by_rows = data.bare is None and is_tall(rows.source.n_rows, width - 1)
         if by_rows and self.is_gaussian and self.n_folds * width**2 <= _MOST_FOLD_GRAM_NUMBERS:
             self._summarise()
         elif by_rows and not self.is_gaussian and (width - 1) * data.loss.n_outputs <= MOST_GRAM_VARIABLES:
@@ -158,7 +159,12 @@ class Problem:
     @property
     def gains_from_threads(self) -> bool:
         """Newton steps on a small table are mostly Python, and folds would only fight over the GIL."""
-        return self.fold_grams is not None or len(self.data.positions) * len(self.data.names) > _FEWEST_THREADED_NUMBERS
+        if self.fold_grams is None and self.data.rows.source.is_streamed:
+            return False
+        return (
+            self.fold_grams is not None
+            or self.data.rows.census.n_complete * len(self.data.names) > _FEWEST_THREADED_NUMBERS
+        )
 
     def grid(self) -> Array | Grid:
         options, (_, lower, upper) = self.options, self.columns

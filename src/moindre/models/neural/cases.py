@@ -49,14 +49,14 @@ class Coding(NamedTuple):
     def inputs(self, new: Any) -> Array:
         return self._open(new)[0]
 
-    def _open(self, new: Any) -> tuple[Array, Table]:
+    def _open(self, new: Any, is_lean: bool = True) -> tuple[Array, Table]:
         design = self.learning.design
         if self.image_shape is not None and getattr(new, "shape", None) == self.image_shape:
             new = new.reshape(1, -1)
         if self.bare_names is not None:
             matrix = BareMatrix.for_new(self.bare_names, _flattened(new))
             return _row_major(matrix.values), matrix.gaps()
-        table = open_new(design, _flattened(new), self.learning.unnamed_columns)
+        table = open_new(design, _flattened(new), self.learning.unnamed_columns, None, is_lean)
         return _row_major(map_new_rows(design, None, table, lambda block: block.as_matrix()[:, 1:])), table
 
     def labelled(self, data: Any) -> tuple[Array, Array, Array]:
@@ -73,7 +73,7 @@ class Coding(NamedTuple):
             for name, column in zip(response.columns, columns):
                 table.attach(name, column, "y")
         elif has_column_names(data) and self.bare_names is None:
-            x, table = self._open(data)
+            x, table = self._open(data, is_lean=False)
         else:
             raise OptionError("Labelled rows are a table with the response among its columns, or a pair (x, y).")
         if response.levels:

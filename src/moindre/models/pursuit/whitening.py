@@ -42,15 +42,15 @@ def whiten(rows: Rows, notes: list[str]) -> Whitened:
         lambda: rows.census.nobs,
     )
     census = rows.census
-    if census.nobs < max(_FEWEST_ROWS, solution.rank + 1):
+    if census.nobs < max(_FEWEST_ROWS, min(solution.rank + 1, rows.design.width)):
         raise DataError(f"There are too few rows ({census.nobs:,}) to project these columns. Use lm, or a lasso.")
     if solution.rank < 2:
         raise DataError("No predictor varies, so there is nothing to project.")
-    notes += census_notes(census, rows.source.table.n_rows) + collinearity_notes(rows, solution)
+    notes += census_notes(census, rows.source.n_rows) + collinearity_notes(rows, solution)
     whitening = solution.root[:, 1:] * math.sqrt(census.total_weight)
     z = np.ascontiguousarray(np.concatenate(rows.reduce(lambda block: [block.times(whitening).T]), axis=1))
     weights = rows.collect(lambda block: block.row_weights) / census.total_weight
-    y = np.array(rows.layout.response(rows.source.table.whole().take(rows.positions())), ndmin=2)
+    y = np.array(rows.layout.response(rows.source.take(rows.positions())), ndmin=2)
     offset = rows.collect(lambda block: np.asarray(block.offset)) if rows.design.offsets else np.zeros(1)
     target = y - offset
     centres, scales = _moments(target, weights)

@@ -1,0 +1,346 @@
+"""Parquet or delimited files, one or many.
+
+Text is parsed once, and its used columns are kept as Arrow files in a temporary folder, so that every later pass is as
+quick as one over Parquet.
+"""
+
+import bisect
+import glob
+import itertools
+import os
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from moindre.core.errors import DataError, FitError, listing
+from moindre.core.memory import check_room
+from moindre.core.progress import Progress
+from moindre.core.summaries import Summary, merge
+from moindre.core.threads import WORKERS, map_reduce
+from moindre.data.files import Piece, columns_of_parquet, read_pieces, reading
+from moindre.data.reading.options import ReadOptions, option
+from moindre.data.streams.stream import Stream
+from moindre.data.table import Table, respelled
+
+# Below this size in memory, the rows are loaded.
+LARGE_BYTES = 2**27
+_BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 900_000, 250_000, 8
+_PACKING = 8  # how much smaller a gzipped file or a workbook is taken to be
+
+
+class _Part(NamedTuple):
+    """What one thread reads at a time."""
+
+    file: str
+    first_row: int  # in its file
+    n_rows: int
+    batches: Callable[[Sequence[str], int], Iterator[Any]]
+
+
+class _Spill:
+    """A private temporary folder that lasts as long as the fit which reads it."""
+
+    def __init__(self) -> None:
+        self.name = tempfile.mkdtemp(prefix="moindre-")
+        weakref.finalize(self, _remove, self.name, os.getpid())
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def expand_paths(given: Any) -> list[str]:
+    """A name that exists is never taken for a pattern."""
+    paths = []
+    for path in map(os.path.expanduser, given if isinstance(given, list | tuple) else [given]):
+        is_pattern = not os.path.exists(path) and glob.has_magic(path)
+        found = sorted(filter(os.path.isfile, glob.glob(path, recursive=True))) if is_pattern else [path]
+        if not found or (path != "-" and not os.path.exists(found[0])):
+            raise DataError(f"There is no file {path!r}.")
+        if os.path.isdir(found[0]):
+            raise DataError(
+                f"{path!r} is a folder. For its tables, give a pattern such as {os.path.join(path, '*.parquet')!r}."
+            )
+        paths += found
+    return paths
+
+
+def _signature(path: str) -> bytes:
+    with reading(path), open(path, "rb") as stream:
+        return stream.read(4)
+
+
+def _kind(arrow_type: Any) -> str | None:
+    tests = {
+        None: pa.types.is_null,
+        "numbers": lambda each: pa.types.is_integer(each) or pa.types.is_floating(each) or pa.types.is_decimal(each),
+        "dates": lambda each: pa.types.is_date(each) or pa.types.is_timestamp(each),
+        "booleans": pa.types.is_boolean,
+    }
+    return next((kind for kind, test in tests.items() if test(arrow_type)), "text")
+
+
+def is_one_small_file(paths: list[str]) -> bool:
+    """Such a file is simply read, as is a pipe. Parquet is not, since its columns can be read apart."""
+    if len(paths) > 1 or not os.path.isfile(paths[0]):
+        return len(paths) == 1
+    return _signature(paths[0]) != b"PAR1" and _unpacked_size(paths[0]) <= LARGE_BYTES
+
+
+def _unpacked_size(path: str) -> int:
+    return os.path.getsize(path) * (_PACKING if _signature(path)[:2] in (b"\x1f\x8b", b"PK") else 1)
+
+
+class Files(Stream):
+    def __init__(self, paths: list[str], options: ReadOptions) -> None:
+        self._paths, self._options, self._starts = paths, options, [0]
+        common = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
+        self._labels = {path: os.path.relpath(path, common) for path in paths}
+        self._stamps = {path: _stamp(path) for path in paths}
+        self._parquet = {path: _open_parquet(path) for path in paths if _signature(path) == b"PAR1"}
+        if self._parquet:
+            options.check_none_given("The files are Parquet")
+        self.file, self.names = self._labels[paths[0]], tuple(self._names_in(paths[0]))
+        self._own_names = dict(zip(self.names, self.names))  # from a formula's spelling to the files'
+        self._parts: list[_Part] | None = None
+        self._kinds: dict[str, tuple[str, str]] = {}  # with the file that first showed it
+        self._spill: Any = None
+        self._passes, self._seconds = 0, 0.0
+
+    def _names_in(self, path: str) -> list[str]:
+        if path in self._parquet:
+            return columns_of_parquet(self._parquet[path])
+        return next(read_pieces(path, self._options)).names
+
+    def first_rows(self) -> Table:
+        if not self.is_large(self.names):
+            return self.load(self.names)
+        table = next(read_pieces(self._paths[0], self._options)).table()
+        table.adopt_spellings(self.names)
+        return table
+
+    def adopt_spellings(self, wanted: Sequence[str]) -> None:
+        names = respelled(self.names, wanted)
+        self._own_names, self.names = dict(zip(names, map(self._own_names.__getitem__, self.names))), names
+
+    def _size(self, names: Sequence[str]) -> float:
+        return sum(
+            8 * self._parquet[path].metadata.num_rows * len(names)
+            if path in self._parquet
+            else _unpacked_size(path) * len(names) / len(self._own_names)
+            for path in self._paths
+        )
+
+    def is_large(self, names: Sequence[str]) -> bool:
+        return self._size(names) > LARGE_BYTES
+
+    def select(self, names: Sequence[str]) -> Self:
+        return self._selected(names, may_spill=True)
+
+    def _selected(self, names: Sequence[str], may_spill: bool) -> Self:
+        known = Table(self.names, 0, lambda _: None)
+        for name in names:
+            known.raw(name)
+        chosen = object.__new__(type(self))
+        vars(chosen).update(vars(self), names=tuple(names))
+        if self._parts is None:
+            chosen._kinds, chosen.notes = {}, []
+            chosen._spill = _Spill() if may_spill and len(self._parquet) < len(self._paths) else None
+            with Progress("reading", sum(map(_unpacked_size, self._paths))) as progress:
+                chosen._parts = [
+                    part for path in self._paths for part in chosen._parts_of(path, progress) if part.n_rows
+                ]
+        chosen._starts = [0, *itertools.accumulate(part.n_rows for part in chosen._parts or ())]
+        chosen.n_rows = chosen._starts[-1]
+        chosen.name_row = _RowNames(chosen._starts, [(part.file, part.first_row) for part in chosen._parts or ()])
+        return chosen
+
+    def _parts_of(self, path: str, progress: Progress) -> list[_Part]:
+        if path not in self._parquet:
+            return self._parse(path, self._options, progress)
+        source, file = self._parquet[path], self._labels[path]
+        self._check_names(file, columns_of_parquet(source))
+        schema = source.schema_arrow
+        self._check_kinds(file, {name: _kind(schema.field(self._own_names[name]).type) for name in self.names})
+        parts, groups, first, count = [], [], 0, 0
+        for group in range(source.num_row_groups):
+            groups.append(group)
+            count += source.metadata.row_group(group).num_rows
+            if count >= _PART_ROWS or group == source.num_row_groups - 1:
+                parts.append(_Part(file, first, count, self._parquet_reader(path, groups)))
+                groups, first, count = [], first + count, 0
+        return parts
+
+    def _parquet_reader(self, path: str, groups: list[int]) -> Callable[[Sequence[str], int], Iterator[Any]]:
+        metadata, stamp, is_alone = (
+            self._parquet[path].metadata,
+            self._stamps[path],
+            self._parquet[path].num_row_groups < WORKERS,
+        )
+
+        def batches(names: Sequence[str], size: int) -> Iterator[Any]:
+            if _stamp(path) != stamp:
+                raise FitError(
+                    f"{path!r} has changed since it was opened, and this needs its rows. Fit the model again."
+                )
+            with reading(path), _open_parquet(path, metadata, close=False) as source:
+                yield from source.iter_batches(size, groups, names, use_threads=is_alone)
+
+        return batches
+
+    def _parse(self, path: str, options: ReadOptions, progress: Progress) -> list[_Part]:
+        file, parts, kinds = self._labels[path], [], dict[str, str | None]()
+        for piece in read_pieces(path, options, on_bytes=progress.advance):
+            self._check_names(file, piece.names)
+            table = piece.table()
+            columns = {self._own_names[name]: table.raw(self._own_names[name]) for name in self.names}
+            found = {
+                name: _kind(columns[own].type)
+                for name in self.names
+                if columns[own := self._own_names[name]].null_count < piece.n_rows
+            }
+            if mixed := [self._own_names[name] for name, kind in found.items() if kinds.setdefault(name, kind) != kind]:
+                # Labels that looked like numbers in one piece are labels in all.
+                return self._parse(path, replace(options, known_text=(*options.known_text, *mixed)), progress)
+            parts.append(_Part(file, piece.first_row, piece.n_rows, self._kept(pa.table(columns), piece)))
+        self._check_kinds(file, kinds)
+        self.notes = [*self.notes, *piece.notes]
+        return parts
+
+    def _kept(self, table: Any, piece: Piece) -> Callable[[Sequence[str], int], Iterator[Any]]:
+        if self._spill is None:
+            return lambda names, _: iter([table.select(names)])
+        from pyarrow import feather
+
+        try:
+            with tempfile.NamedTemporaryFile(dir=self._spill.name, delete=False) as stream:
+                feather.write_feather(table.combine_chunks(), stream, "uncompressed", chunksize=max(piece.n_rows, 1))
+        except OSError as error:
+            raise DataError(
+                f"Cannot keep the columns of {piece.file} in {self._spill.name}: {error}. Set TMPDIR."
+            ) from None
+        path = stream.name
+        return lambda names, _: iter([feather.read_table(path, names, memory_map=True, use_threads=False)])
+
+    def _check_names(self, file: str, names: list[str]) -> None:
+        first, own = self._own_names.values(), set(names)
+        if lacking := [name for name in first if name not in own]:
+            raise DataError(f"The files disagree: {file} lacks {listing(map(repr, lacking))}, which {self.file} has.")
+        if extra := own.difference(first):
+            raise DataError(
+                f"The files disagree: {file} has {listing(map(repr, sorted(extra)))}, which {self.file} lacks."
+            )
+
+    def _check_kinds(self, file: str, kinds: dict[str, str | None]) -> None:
+        for name, kind in kinds.items():
+            if kind is not None and (first := self._kinds.setdefault(name, (kind, file)))[0] != kind:
+                hint = f" If it holds labels, give {option('text', name)}." * (not self._parquet)
+                raise DataError(
+                    f"The files disagree: {name!r} holds {first[0]} in {first[1]}, but {kind} in {file}.{hint}"
+                )
+
+    def labelled_columns(self) -> list[str]:
+        return [name for name in self.names if self._kinds.get(name, ("",))[0] == "text"]
+
+    def _tables(self, at: int, names: Sequence[str], size: int | None = None) -> Iterator[Table]:
+        part, done, own = (self._parts or [])[at], 0, [self._own_names[name] for name in names]
+        for batch in part.batches(own, size or max(_BATCH_NUMBERS // max(len(names), 8), 1_000)):
+            table = Table(names, batch.num_rows, batch.select(own).column, file=part.file)
+            table.first_row, table.start = part.first_row + done, self._starts[at] + done
+            done += batch.num_rows
+            yield table
+
+    def map(self, summarise: Callable[[Table], Summary], names: Sequence[str] | None = None) -> Summary:
+        self._passes, start = self._passes + 1, time.monotonic()
+        with Progress(f"pass {self._passes}", self.n_rows, self._seconds) as progress:
+
+            def of_table(table: Table) -> Summary:
+                summary = summarise(table)
+                progress.advance(table.n_rows)
+                return summary
+
+            def of_part(at: int) -> Summary:
+                return reduce(merge, map(of_table, self._tables(at, self.names if names is None else names)))
+
+            summary: Summary = map_reduce(of_part, range(len(self._starts) - 1), merge)
+        self._seconds += time.monotonic() - start
+        return summary
+
+    def sample(self, n_rows: int) -> Table:
+        """The first rows of a few parts, since reading the middle of one costs as much as all that comes before."""
+        parts = np.unique(np.linspace(0, len(self._starts) - 2, _SAMPLED_PARTS).astype(np.intp)).tolist()
+        if self.n_rows <= 16 * n_rows or min(np.diff(self._starts)[parts]) < (size := n_rows // len(parts) + 1):
+            return super().sample(n_rows)
+        heads = map_reduce(lambda at: [next(self._tables(at, self.names, size))], parts, merge)
+        positions = np.concatenate([head.start + np.arange(min(size, head.n_rows)) for head in heads])
+        return self._table([[head.column(name)[:size] for head in heads] for name in self.names], positions)
+
+    def load(self, names: Sequence[str]) -> Table:
+        check_room(self._size(names))
+        chosen = self._selected(names, may_spill=False)
+        batches = (
+            map_reduce(lambda at: list(chosen._tables(at, names, 2**20)), range(len(chosen._starts) - 1), merge)
+            if chosen.n_rows and names
+            else []
+        )
+        columns = [_concatenated([batch.raw(name) for batch in batches]) for name in names]
+        table = Table(names, chosen.n_rows, columns.__getitem__, file=self.file)
+        table.code, table.notes, table.name_row = self.code, list(chosen.notes), chosen.name_row
+        return table
+
+
+@dataclass(frozen=True)
+class _RowNames:
+    starts: list[int]
+    places: list[tuple[str, int]]
+
+    def __call__(self, position: int) -> str:
+        file, first_row = self.places[at := bisect.bisect_right(self.starts, position) - 1]
+        return f"row {first_row + position - self.starts[at] + 1} of {file}"
+
+
+def _concatenated(arrays: list[Any]) -> Any:
+    """Whole numbers in one file may be fractions in another, and a column with no values has no type."""
+    tables = [pa.table({"": pa.nulls(len(each)) if each.null_count == len(each) else each}) for each in arrays]
+    if (
+        len(
+            {
+                pa.types.is_dictionary(each.schema.types[0])
+                for each in tables
+                if not pa.types.is_null(each.schema.types[0])
+            }
+        )
+        > 1
+    ):
+        tables = [each.cast(pa.schema({"": pa.large_string()})) for each in tables]
+    if (
+        len({pa.types.is_date(each.schema.types[0]) for each in tables if pa.types.is_temporal(each.schema.types[0])})
+        > 1
+    ):
+        tables = [each.cast(pa.schema({"": pa.timestamp("us")}), safe=False) for each in tables]
+    column = pa.concat_tables(tables, promote_options="permissive").column(0) if tables else pa.nulls(0)
+    return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    return ((found := os.stat(path)).st_size, found.st_mtime_ns) if os.path.isfile(path) else None
+
+
+def _open_parquet(path: str, metadata: Any = None, close: bool = True) -> Any:
+    """Once closed, it still gives its schema and row counts."""
+    from pyarrow import parquet
+
+    with reading(path):
+        source = parquet.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**20)
+    if close:
+        source.close()
+    return source

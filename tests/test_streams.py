@@ -1,0 +1,257 @@
+"""Frames of any library, files and Dask give the fit of a pandas frame, however the rows are split."""
+
+import os
+import pickle
+import warnings
+from itertools import pairwise
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from distributed import Client, LocalCluster
+
+import moindre as md
+from moindre.core import memory
+from moindre.data.reading import decoding
+from moindre.data.streams import files, stream
+from moindre.design.smooths import covariates
+from moindre.models import folds
+from moindre.models.elastic_net import cv_glmnet
+
+
+def table(n_rows=3_000):
+    """Sorted, with a level that only the last rows have, and one that only an incomplete row has."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": np.sort(rng.normal(50, 10, n_rows)), "z": rng.random(n_rows).round(2)})
+    frame["g"] = np.where(np.arange(n_rows) > n_rows - 30, "Aa", rng.choice(["b", "c"], n_rows))
+    frame["k"], frame["w"] = np.arange(n_rows) * 4 // n_rows, rng.integers(4, size=n_rows)
+    frame["flag"], frame["fold"] = rng.random(n_rows) < 0.4, rng.choice(list("pqr"), n_rows)
+    frame["y"] = np.sin(frame.x / 8) + frame.z + (frame.g == "c") + rng.normal(0, 0.5, n_rows)
+    frame["n"] = rng.poisson(np.exp(frame.y / 2))
+    frame.loc[::37, "z"], frame.loc[37, "g"], frame.loc[:400, "x"] = np.nan, "never", frame.x[:401].round()
+    frame.loc[1000:1100, "g"] = None
+    return frame
+
+
+DATA, ENDS = table(), [0, 700, 700, 1000, 1100, 1101, 3000]
+PARTS = [DATA[start:stop] for start, stop in pairwise(ENDS)]
+FITS = {
+    "lm": lambda data: md.lm("y ~ x * g + z + flag + factor(k)", data, weights="w"),
+    "learned": lambda data: md.lm(
+        "y ~ poly(x, z, degree = 3) + ns(log(x), 4) + bs(z, 6) + cut(x, 3) + I(x > median(x)) + scale(w)"
+        ' + interaction(g, k > 1, drop = TRUE) + ifelse(x > mean(x) + sd(x), g, "low") + sin(pi * z)',
+        data,
+    ),
+    "collinear": lambda data: md.lm("y ~ x + I(x + 1e-4 * z) + I(2 * x) + offset(z)", data),
+    "glm": lambda data: md.glm("n ~ x + g + offset(z)", data, "poisson"),
+    "separated": lambda data: md.glm('(g == "Aa") ~ k + z', data, "binomial"),
+    "gam": lambda data: md.gam('y ~ s(x) + s(z, by = flag, bs = "cr") + s(g, bs = "re") + ti(x, z, k = 3)', data),
+    "gam-poisson": lambda data: md.gam('n ~ s(x, z, k = 12) + s(x, by = w, bs = "ps")', data, "poisson", method="REML"),
+    "glmnet": lambda data: md.glmnet("y ~ . - fold", data, lambda_=0.01),
+    "multinomial": lambda data: md.glmnet("k ~ y + z", data, "multinomial", lambda_=0.01, thresh=1e-12),
+    "cv": lambda data: md.cv_glmnet("y ~ x + z + g", data, measure="mae", nfolds=3),
+    "cv-binomial": lambda data: md.cv_glmnet("flag ~ x + y", data, "binomial", foldid="fold", lambda_=[0.1, 0.001]),
+    "ppr": lambda data: md.ppr("y ~ x + z + g", data),
+    "neuralnet": lambda data: md.neuralnet("y ~ x + z + g", data, 0),
+}
+pytestmark = pytest.mark.filterwarnings("ignore::moindre.FitWarning")
+
+
+def assert_same(name, data):
+    found, expected, new = FITS[name](data), FITS[name](DATA), DATA.dropna()[::50]
+    pd.testing.assert_series_equal(found.glance(), expected.glance(), rtol=1e-7, atol=1e-7)
+    assert found.tidy().term.tolist() == expected.tidy().term.tolist()
+    if name != "separated":
+        np.testing.assert_allclose(found.tidy().estimate, expected.tidy().estimate, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(found.predict(new), expected.predict(new), rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(found.residuals, expected.residuals, atol=1e-6)
+    assert found.notes == expected.notes
+    return found
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pd.DataFrame.convert_dtypes,
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+        pl.from_pandas,
+        lambda frame: pl.from_pandas(frame).lazy(),
+        lambda frame: pa.concat_tables(pa.table(frame).slice(start, 1000) for start in (0, 1000, 2000)),
+        lambda frame: frame.to_dict("list"),
+    ],
+)
+@pytest.mark.parametrize("name", ["lm", "gam", "glmnet", "neuralnet"])
+def test_any_frame(convert, name):
+    assert_same(name, convert(DATA))
+
+
+def test_a_column_that_is_not_used_is_not_read(tmp_path):
+    odd = pa.table(DATA).append_column("nested", pa.array([[1, 2]] * len(DATA)))
+    odd.to_pandas().to_parquet(tmp_path / "odd.parquet")
+    for data in (odd, odd.to_pandas(), pl.from_arrow(odd), tmp_path / "odd.parquet"):
+        assert_same("glm", data)
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Makes small files count as large."""
+    for module, name, value in [
+        (files, "LARGE_BYTES", 0),
+        (files, "_PART_ROWS", 500),
+        (decoding, "PIECE_BYTES", 20_000),
+        (stream, "SAMPLE_ROWS", 20),
+    ]:
+        monkeypatch.setattr(module, name, value)
+
+
+def written(folder, suffix, parts=PARTS):
+    for number, part in enumerate(parts):
+        path = folder / f"part{number}.{suffix}"
+        part.to_parquet(path, row_group_size=300) if suffix == "parquet" else part.to_csv(path, index=False)
+    return str(folder / f"*.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "csv.gz"])
+@pytest.mark.parametrize("name", FITS)
+def test_large_files(name, suffix, large, tmp_path):
+    fit = assert_same(name, written(tmp_path, suffix))
+    assert fit._learning.source.is_streamed == (name not in ("ppr", "neuralnet"))
+    fit.save(tmp_path / "model")
+    assert md.load(tmp_path / "model").summary() == pickle.loads(pickle.dumps(fit)).summary() == fit.summary()
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_small_files_are_loaded(suffix, tmp_path):
+    summary = assert_same("lm", pattern := written(tmp_path, suffix)).summary()
+    assert "Residuals:" not in summary
+    np.testing.assert_array_equal(
+        FITS["glm"](DATA.dropna()).predict(tmp_path / f"part5.{suffix}"), FITS["glm"](DATA.dropna()).predict(PARTS[5])
+    )
+    assert md.compare("y ~ x + z", pattern, 3, models="lm").recommended == "lm"
+
+
+def test_a_plain_lm_reads_its_files_once(large, tmp_path, monkeypatch):
+    passes, original = [], files.Files.map
+    monkeypatch.setattr(files.Files, "map", lambda *arguments: passes.append(1) or original(*arguments))
+    md.lm("y ~ x + z", written(tmp_path, "parquet", [table(20_000)]), weights="w").summary()
+    assert len(passes) == 1
+
+
+def test_results_by_row_read_the_files_again(large, tmp_path):
+    pattern = written(tmp_path, "parquet")
+    found, expected = FITS["lm"](pattern), FITS["lm"](DATA)
+    pd.testing.assert_frame_equal(found.augment(), expected.augment(), check_index_type=False)
+    pd.testing.assert_frame_equal(md.anova(found), md.anova(expected))
+    pd.testing.assert_frame_equal(found.tidy("HC3"), expected.tidy("HC3"))
+    assert found.plot_fit("g").axes
+    smooth = FITS["gam"](pattern)
+    pd.testing.assert_series_equal(smooth.sp, FITS["gam"](DATA).sp, rtol=1e-3)
+    assert smooth.predict(type="terms").shape == (smooth.glance().nobs, 5)
+    smooth.report(tmp_path / "page.html")
+    PARTS[0].assign(y=1.0).to_parquet(tmp_path / "part0.parquet")
+    with pytest.raises(md.FitError, match="part0.parquet' has changed"):
+        found.augment()
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda part: part.drop(columns="z"), r"part1\.\w+ lacks 'z', which part0"),
+        (lambda part: part.assign(extra=1), r"part1\.\w+ has 'extra', which part0"),
+        (lambda part: part.assign(z="high"), r"'z' holds numbers in part0\.\w+, but text in part1"),
+        (lambda part: part.assign(x=[1.0, np.inf] + [2.0] * 98), r"x is infinite in row 2 of part1"),
+        (lambda part: part.assign(w=[1, 1, -1] + [2] * 97), r"negative in row 3 of part1"),
+    ],
+)
+def test_the_file_at_fault_is_named(change, message, suffix, is_large, tmp_path, request):
+    if is_large:
+        request.getfixturevalue("large")
+    with pytest.raises(md.DataError, match=message):
+        md.lm("y ~ poly(x, 2) + z", written(tmp_path, suffix, [DATA[:100], change(DATA[100:200])]), weights="w")
+
+
+def test_labels_that_start_like_numbers(large, tmp_path):
+    data = DATA.assign(g=["1", "2"] * 1400 + ["1", "3+"] * 100)
+    assert md.lm("y ~ g", written(tmp_path, "csv", [data])).coef.to_dict() == pytest.approx(
+        md.lm("y ~ g", data).coef.to_dict()
+    )
+
+
+def test_rows_that_do_not_fit_are_refused_at_once(large, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 1e5)
+    with pytest.raises(md.DataError, match="needs its rows in memory"):
+        FITS["ppr"](pattern := written(tmp_path, "parquet"))
+    assert_same("glm", pattern)
+
+
+def test_past_their_limits_knots_and_folds_still_ignore_the_split(large, tmp_path, monkeypatch):
+    monkeypatch.setattr(covariates, "_MOST_POINTS", 400)
+    for module in (folds, cv_glmnet):
+        monkeypatch.setattr(module, "MOST_LISTED_ROWS", 100)
+    sources, formula = [written(tmp_path, "parquet"), written(tmp_path, "csv", [DATA])], 'y ~ s(x, bs = "cr")'
+    first, second = (md.gam(formula, each) for each in sources)
+    np.testing.assert_allclose(first.fitted, second.fitted, atol=1e-8)
+    assert first.glance().deviance == pytest.approx(md.gam(formula, DATA).glance().deviance, rel=0.002)
+    assert "placed among 400" in first.notes[0]
+    assert np.ptp(np.bincount(assert_same("cv", sources[0]).foldid)[1:]) < 20
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def partitioned(parts=PARTS):
+    return dd.from_map(lambda at: parts[at], range(len(parts)), meta=DATA[:0])
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_cluster(name, client):
+    assert_same(name, client.persist(partitioned()))
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_any_partitioning(count, client):
+    assert_same("learned", dd.from_pandas(DATA, npartitions=count))
+    with pytest.raises(md.DataError, match="no rows"):
+        md.lm("y ~ x", dd.from_pandas(DATA, npartitions=count).query("x > 1e9"))
+
+
+def test_only_summaries_travel(client, monkeypatch):
+    from dask.delayed import Delayed
+
+    sizes, original = [], Delayed.compute
+
+    def measured(task):
+        sizes.append(len(pickle.dumps(result := original(task))))
+        return result
+
+    monkeypatch.setattr(Delayed, "compute", measured)
+    md.glm("n ~ poly(x, 2) + g", dd.from_pandas(table(40_000), npartitions=4), "poisson")
+    assert len(sizes) > 3
+    assert max(sizes) < 10_000
+
+
+def test_a_worker_dies_in_mid_fit(client, tmp_path):
+    def dying(part):
+        """On the fifth read of the last partition, which is during the iterations."""
+        if len(part) > 1000:
+            with open(tmp_path / "reads", "a") as reads:
+                reads.write(".")
+            if (tmp_path / "reads").stat().st_size == 5:
+                os._exit(1)
+        return part
+
+    assert_same("glm", partitioned().map_partitions(dying, meta=DATA[:0]))
+    assert (tmp_path / "reads").stat().st_size > 5
