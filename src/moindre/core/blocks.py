@@ -8,6 +8,23 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.summaries import Gram
 
+_RUN, _MOST_NARROW = 512, 32
+
+
+def _cross_products(columns: Array) -> Array:
+    """On few columns, BLAS's symmetric product takes twice as long as its plain ones of small matrices.
+
+    Leaving the last column out of one side is what keeps NumPy from choosing the symmetric one.
+    """
+    n_rows, width = columns.shape
+    if not 1 < width <= _MOST_NARROW or n_rows < 4 * _RUN:
+        return columns.T @ columns
+    head, rest, last = columns[: n_rows // _RUN * _RUN], columns[n_rows // _RUN * _RUN :], columns[:, -1]
+    runs, total = head.T.reshape(width, -1, _RUN).transpose(1, 0, 2), np.empty((width, width))
+    total[:-1] = (runs[:, :-1] @ runs.transpose(0, 2, 1)).sum(axis=0) + rest[:, :-1].T @ rest
+    total[-1, :-1], total[-1, -1] = total[:-1, -1], last @ last
+    return (total + total.T) / 2
+
 
 @dataclass(slots=True)
 class Block:
@@ -128,13 +145,13 @@ class Block:
             columns = columns.copy(order="F")
         columns[:, len(self.dense_at)] = target
         if self.sparse is None:
-            return Gram(columns.T @ columns)
+            return Gram(_cross_products(columns))
         sparse = self.sparse
         if root_weights is not None:
             data = sparse.data * np.repeat(root_weights, np.diff(sparse.indptr))
             sparse = type(sparse)((data, sparse.indices, sparse.indptr), shape=sparse.shape)
         transposed = sparse.T
-        return Gram(columns.T @ columns, transposed @ columns, transposed @ sparse)
+        return Gram(_cross_products(columns), transposed @ columns, transposed @ sparse)
 
     def _in_order(self, of_dense: Array, of_sparse: Array) -> Array:
         ordered = np.empty((len(of_dense) + len(of_sparse), *of_dense.shape[1:]))

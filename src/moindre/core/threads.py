@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_AHEAD = 2
 _THREAD_NAME = "moindre-worker"
 
 
@@ -83,4 +85,19 @@ def map_reduce(
             return work(item)
 
     with single_threaded_blas():
-        return reduce(merge, _shared.pool.map(work_as_caller, items))
+        return reduce(merge, _in_order(work_as_caller, items, _AHEAD * WORKERS))
+
+
+def _in_order(work: Callable[[Item], Result], items: Sequence[Item], ahead: int) -> Iterator[Result]:
+    """Only so many results ever wait to be merged, however many the items."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_shared.pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -182,6 +182,8 @@ def _check_same_order(index: Any, other: Any, role: str) -> None:
 
 def _join_neighbours(columns: list[Array]) -> list[Array]:
     """Columns that are evenly spaced views of one array become one two-dimensional view again."""
+    if len({id(column.base) for column in columns}) == len(columns):
+        return [column[:, None] for column in columns]
     addresses = [column.__array_interface__["data"][0] for column in columns]
     panels, first = [], 0
     while first < len(columns):

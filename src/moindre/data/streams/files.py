@@ -32,7 +32,7 @@ from moindre.data.table import Table, respelled
 
 # Below this size in memory, the rows are loaded.
 LARGE_BYTES = 2**27
-_BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 900_000, 250_000, 8
+_BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 2_700_000, 250_000, 8
 _PACKING = 8  # how much smaller a gzipped file or a workbook is taken to be
 
 
@@ -340,7 +340,7 @@ def _open_parquet(path: str, metadata: Any = None, close: bool = True) -> Any:
     from pyarrow import parquet
 
     with reading(path):
-        source = parquet.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**20)
+        source = parquet.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**16)
     if close:
         source.close()
     return source
