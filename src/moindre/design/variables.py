@@ -20,6 +20,7 @@ from moindre.formula.syntax import Call, Constant, Name, Node, names_in
 # Below this many rows, a level per row is a small table of groups, not an identifier.
 _FEWEST_IDENTIFIED_ROWS = 12
 _IDENTIFIER_SHARE = 0.9
+_GLANCE_ROWS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,9 +146,10 @@ def drop_unused_levels(variables: list[Variable], table: Table) -> list[Variable
             for at in factors
         )
 
-    seen = levels_seen(next(table.chunks(chunk_rows))) if factors else ()
-    if all(all(found.tolist()) for found in seen):
-        return variables
+    for glance in (_GLANCE_ROWS, chunk_rows):
+        seen = levels_seen(next(table.chunks(glance))) if factors else ()
+        if all(all(found.tolist()) for found in seen):
+            return variables
     if table.stream is not None or table.n_rows > chunk_rows:
         seen = Source.of(table, [name for each in variables for name in each.columns], len(variables)).reduce(
             levels_seen

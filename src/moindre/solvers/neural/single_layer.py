@@ -1,5 +1,7 @@
 """A net without hidden layers, solved as exactly as `lm` or `glm` where it has one best set of weights."""
 
+from functools import cached_property
+
 import numpy as np
 
 from moindre.core.arrays import Array
@@ -15,14 +17,16 @@ _ROUGH, _EXACT = 1e-4, 1e-12
 
 
 class SingleLayer:
-    """`columns` is the least-squares analysis of the bias and the inputs, unless there are very many."""
-
     def __init__(self, network: Network, examples: Examples) -> None:
         self.network, self.examples = network, examples
         self.is_used = examples.scaling[1] != 0
-        self.columns: Solution | None = None
-        if network.sizes[0] <= _MOST_WHITENED_COLUMNS:
-            self.columns = solve(self._cross_products, examples.scaling.prod(axis=0), lambda: len(examples.rows))
+
+    @cached_property
+    def columns(self) -> Solution | None:
+        """The least-squares analysis of the bias and the inputs, unless there are very many."""
+        if self.network.sizes[0] > _MOST_WHITENED_COLUMNS:
+            return None
+        return solve(self._cross_products, self.examples.scaling.prod(axis=0), lambda: len(self.examples.rows))
 
     def _cross_products(self, extra: Array | None) -> Array:
         x, _, weights, rows, scaling = self.examples
@@ -44,7 +48,7 @@ class SingleLayer:
         return np.empty(0, np.intp) if self.columns is None else np.flatnonzero((self.is_used & ~self.columns.kept)[1:])
 
     def _root(self, l2: float) -> Array | None:
-        if self.columns is None:
+        if (l2 and self.is_wide) or self.columns is None:
             return None
         width = len(self.is_used)
         if not l2:
