@@ -37,10 +37,8 @@ def workload(n_rows, n_columns, goal, basis="cr", family="gaussian", method="REM
     train, test = _simulate(n_rows, n_columns, family, terms is not None and "re" in terms)
     formula = "y ~ " + (terms or " + ".join(f's(x{number}, bs = "{basis}")' for number in range(1, n_columns + 1)))
     fit = partial(md.gam, formula, train, family, method=method)
-    ours, load = (
-        Contender(fit, lambda model: squared_error(model.predict(test), test.y)),
-        "suppressMessages(library(mgcv))",
-    )
+    ours = Contender(fit, lambda model: squared_error(model.predict(test), test.y))
+    load = "suppressMessages(library(mgcv))"
     # bam's quickest form bins the covariates, which it can do only under REML.
     quickest = "discrete = TRUE" if method == "REML" else f'method = "{method}"'
     peers = {"bam": InR(f"bam({formula}, {family}, train, {quickest})", _R_ERROR, load)}

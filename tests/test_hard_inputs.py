@@ -1,6 +1,9 @@
-"""Awkward inputs get a clear error or a note, never a silently wrong number."""
+"""Every awkward input, against every model that it can reach."""
 
+import re
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,238 +11,317 @@ import pytest
 
 import moindre as md
 
-
-@pytest.fixture(params=[md.lm, md.glm], ids=["lm", "glm"])
-def fitter(request):
-    return request.param
+pytestmark = pytest.mark.filterwarnings("ignore::moindre.FitWarning")
 
 
-@pytest.fixture(autouse=True, params=[7, 10_000], ids=["chunks", "whole"])
-def _chunked(request, chunk_rows):
-    chunk_rows(request.param)
+class Model(NamedTuple):
+    fitter: Callable
+    traits: str = ""
+
+    def __call__(self, data, formula="y ~ x + z", **options):
+        """A classifier gets the sign of a numeric y."""
+        if "classes" in self.traits and data.y.dtype == float:
+            data = data.assign(y=(data.y > 1).astype(float).where(data.y.notna()))
+        return self.fitter(re.sub(r"\bx\b", "s(x)", formula) if "smooth" in self.traits else formula, data, **options)
 
 
-def noted(fit, text):
-    return any(text in note for note in fit.notes) and text in fit.summary()
+MODELS = {
+    "lm": Model(md.lm),
+    "glm": Model(md.glm),
+    "logistic": Model(partial(md.glm, family="binomial"), "classes"),
+    "lasso": Model(partial(md.glmnet, lambda_=0.01), "penalised"),
+    "ridge": Model(partial(md.glmnet, alpha=0, lambda_=0.01), "penalised"),
+    "logistic lasso": Model(partial(md.glmnet, family="binomial", lambda_=0.02), "classes penalised"),
+    "cv_glmnet": Model(md.cv_glmnet, "penalised folds"),
+    "logistic cv_glmnet": Model(partial(md.cv_glmnet, family="binomial"), "classes penalised folds"),
+    "gam": Model(md.gam, "smooth"),
+    "logistic gam": Model(partial(md.gam, family="binomial", method="REML"), "classes smooth"),
+    "ppr": Model(partial(md.ppr, nterms=1)),
+    "neuron": Model(partial(md.neuralnet, hidden=0), "penalised"),
+    "neuralnet": Model(partial(md.neuralnet, hidden=3, l2=0.01), "penalised iterative"),
+    "classifier": Model(partial(md.neuralnet, hidden=3, l2=0.01), "classes penalised iterative"),
+    "gradient_descent": Model(md.gradient_descent, "raw penalised iterative"),
+    "perceptron": Model(partial(md.perceptron, epochs=60), "classes raw penalised unweighted iterative"),
+    "compare": Model(partial(md.compare, nfolds=3, models=["lasso"]), "penalised folds"),
+}
 
 
-def test_exact_collinearity_aliases_the_later_column(base, fitter):
-    fit = fitter("y ~ x + z + x2 + I(z^2)", base.assign(x2=0.1 * base.x - 3 * base.z + 7))
-    assert fit.coef.isna().tolist() == [False, False, False, True, False]
-    np.testing.assert_allclose(fit.coef.dropna(), fitter("y ~ x + z + I(z^2)", base).coef, rtol=1e-10)
-    assert noted(fit, "x2 is a combination of (Intercept), x and z")
+def each_model(having="", without=""):
+    names = [
+        name
+        for name, model in MODELS.items()
+        if having in model.traits and not set(without.split()) & set(model.traits.split())
+    ]
+    return pytest.mark.parametrize("model", [MODELS[name] for name in names], ids=names)
 
 
-def test_collinearity_far_from_the_origin(base, fitter):
-    data = base.assign(x=base.x + 1e9, z=base.z + 1e9)
-    assert fitter("y ~ x + z + I(x + z)", data).coef.isna().tolist() == [False, False, False, True]
+@pytest.fixture
+def base(base):
+    """With enough noise that the classes overlap."""
+    return base.assign(y=base.y + np.random.default_rng(2).normal(0, 1.2, 50))
 
 
-def test_prediction_that_breaks_an_alias_warns(base, fitter):
-    data = base.assign(x2=2 * base.x)
-    fit = fitter("y ~ x + x2", data)
-    np.testing.assert_allclose(fit.predict(data), fit.fitted)
-    with pytest.warns(md.FitWarning, match="do not determine"):
-        fit.predict({"x": 1.0, "x2": 5.0})
+def notes(fit):
+    return " ".join([*fit.notes, *getattr(fit, "best", fit).notes])
 
 
-@pytest.mark.parametrize("gap", [1e-6, 1e-9])
-def test_near_collinearity_fits_and_warns(base, fitter, gap):
-    noise = np.random.default_rng(2).standard_normal(50)
-    with pytest.warns(md.FitWarning, match="Nearly collinear columns: x and x2"):
-        fit = fitter("y ~ x + x2 + z", base.assign(x2=base.x + gap * noise))
-    assert fit.coef["x2"] * gap == pytest.approx(fitter("y ~ x + e + z", base.assign(e=noise)).coef["e"], rel=1e-4)
+def assert_alike(model, fit, data, other, other_data):
+    np.testing.assert_allclose(
+        fit.predict(data), other.predict(other_data), atol=2e-2 if "iterative" in model.traits else 2e-5
+    )
 
 
-@pytest.mark.parametrize("value", [0.0, 0.1, 1e9, "same", True])
-def test_constant_column(base, fitter, value):
-    fit = fitter("y ~ x + k + z", base.assign(k=value))
-    assert fit.coef.isna().tolist() == [False, False, True, False]
-    assert noted(fit, f"{fit.coef.index[2]} is constant")
+@each_model(without="penalised")
+def test_exact_collinearity_is_named_and_changes_nothing(model, base):
+    data = base.assign(twice=2 * base.z)
+    fit = model(data, "y ~ x + z + twice")
+    assert "twice" in notes(fit)
+    assert_alike(model, fit, data, model(base), base)
 
 
-def test_constant_response(base):
-    with pytest.warns(md.FitWarning, match="response y is constant"):
-        fit = md.lm("y ~ x + z", base.assign(y=0.1))
-    assert fit.coef.tolist() == [0.1, 0, 0]
-    assert np.isnan(fit.glance().r_squared)
-    assert "NaN" in fit.summary()
+@each_model("penalised")
+@pytest.mark.parametrize("gap", [0, 1e-9, 1e-6])
+def test_a_repeated_column_does_no_harm(model, base, gap):
+    data = base.assign(twin=base.z + gap * np.random.default_rng(3).standard_normal(50))
+    assert np.corrcoef(model(data, "y ~ x + z + twin").predict(data), model(base).predict(base))[0, 1] > 0.85
+
+
+@each_model(without="penalised")
+@pytest.mark.parametrize("gap", [1e-9, 1e-6])
+def test_near_collinearity_warns(model, base, gap):
+    data = base.assign(twin=base.z + gap * np.random.default_rng(3).standard_normal(50))
+    with pytest.warns(md.FitWarning, match="Nearly collinear columns: z and twin"):
+        model(data, "y ~ x + z + twin")
+
+
+@each_model()
+@pytest.mark.parametrize("value", [0.0, 3.0, "same"])
+def test_constant_column_is_named(model, base, value):
+    data = base.assign(flat=value)
+    fit = model(data, "y ~ x + z + flat")
+    assert "flat" in notes(fit)
+    assert np.isfinite(fit.predict(data)).all()
+
+
+@each_model(without="classes")
+def test_constant_response(model, base):
+    if model.fitter is md.lm:
+        assert "constant" in notes(model(base.assign(y=2.5)))
+        return
     with pytest.raises(md.DataError, match="response y is constant"):
-        md.glm("y ~ x", base.assign(y=3), "poisson")
+        model(base.assign(y=2.5))
 
 
-@pytest.mark.parametrize("width", [12, 300])
-def test_more_columns_than_rows(fitter, width):
-    rng = np.random.default_rng(3)
-    x, y = rng.standard_normal((10, width)), rng.standard_normal(10)
-    with pytest.warns(md.FitWarning, match="more columns .* than rows .* lasso"):
-        fit = fitter(x, y)
-    np.testing.assert_allclose(fit.coef[:10], np.linalg.solve(np.column_stack([np.ones(10), x[:, :9]]), y))
-    assert fit.coef[10:].isna().all()
-    assert noted(fit, "more columns")
-
-
-def test_too_few_rows(base, fitter):
-    with pytest.raises(md.DataError, match="too few rows"):
-        fitter("y ~ x", base.head(1))
-    with pytest.raises(md.DataError, match="no rows .* empty"):
-        fitter("y ~ x", base.head(0))
-    with pytest.raises(md.DataError, match=r"no rows .* missing in x \(25\) and z \(25\)"):
-        fitter("y ~ x + z", base.assign(x=base.x[:25], z=base.z[25:]))
-
-
-@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x + poly(z, 2)", "y ~ factor(z)"])
-@pytest.mark.parametrize("empty", [np.nan, None])
-def test_column_with_no_values(base, fitter, formula, empty):
-    with pytest.raises(md.DataError, match=r"z'? is missing in every row"):
-        fitter(formula, base.assign(z=empty))
-
-
-def test_missing_cells_are_dropped_and_counted(base, fitter):
-    data = base.copy()
-    data.loc[[3, 20], "x"] = data.loc[20, "z"] = np.nan
-    fit = fitter("y ~ x + z", data)
-    np.testing.assert_allclose(fit.coef, fitter("y ~ x + z", data.dropna()).coef)
-    assert noted(fit, "Dropped 2 of 50 rows; missing values: x (2) and z (1)")
-    assert fit.augment().index.equals(data.dropna().index)
-    assert np.flatnonzero(np.isnan(fit.predict(data))).tolist() == [3, 20]
-
-
-def test_level_seen_only_in_a_dropped_row_gets_no_column(base, fitter):
-    data = base.assign(g=["rare"] + ["a", "b"] * 24 + ["a"], x=base.x[1:])
-    fit = fitter("y ~ x + g", data)
-    assert fit.coef.index.tolist() == ["(Intercept)", "x", "gb"]
-    assert np.isnan(fit.predict(data)[0])
-
-
-def test_undefined_transform_warns(base, fitter):
-    with pytest.warns(md.FitWarning, match=rf"undefined .* log\(x\) \({(base.x < 0).sum()}\)"):
-        fitter("y ~ log(x)", base)
-
-
-@pytest.mark.parametrize("formula", ["y ~ x + z", "x ~ y", "y ~ scale(x)", "y ~ x:z", "y ~ sin(x)"])
-def test_infinity_names_column_and_row(base, fitter, formula):
-    data = base.set_axis(range(100, 150))
-    data.loc[133, "x"] = np.inf
-    with pytest.raises(md.DataError, match="x is infinite in row 133"):
-        fitter(formula, data)
-
-
-def test_zero_weights_are_not_observations(base, fitter):
-    weights = np.r_[np.zeros(10), np.linspace(1, 2, 40)]
-    junk = base.assign(x=np.r_[np.full(10, 1e15), base.x[10:]])
-    fit, kept = fitter("y ~ x + z", junk, weights=weights), fitter("y ~ x + z", base[10:], weights=weights[10:])
-    assert fit.glance().df_residual == 37
-    pd.testing.assert_frame_equal(fit.tidy(), kept.tidy(), rtol=1e-9)
-    pd.testing.assert_series_equal(fit.glance(), kept.glance(), rtol=1e-9)
-
-
-def test_bad_weights(base, fitter):
-    fit = partial(fitter, "y ~ x", base)
-    with pytest.raises(md.DataError, match="Every weight is zero"):
-        fit(weights=np.zeros(50))
-    with pytest.raises(md.DataError, match="negative in row 17"):
-        fit(weights=np.where(np.arange(50) == 17, -1, 1))
-    with pytest.raises(md.DataError, match="weights has 49 values"):
-        fit(weights=np.ones(49))
-    with pytest.raises(md.DataError, match="another order"):
-        fit(weights=base.x.abs().sort_values())
-
-
+@each_model("classes")
 @pytest.mark.parametrize("value", [1, "yes", True])
-def test_single_class_response(base, value):
-    with pytest.raises(md.DataError, match=r"response y has a single class, '?(1|yes|TRUE)"):
-        md.glm("y ~ x", base.assign(y=value), "binomial")
+def test_single_class(model, base, value):
+    with pytest.raises(md.DataError, match="response y (has a single class, '?(1|yes|TRUE)|is constant, 1)"):
+        model(base.assign(y=value))
 
 
-@pytest.mark.parametrize(
-    ("formula", "family", "message"),
-    [
-        ("y ~ x", "binomial", "in row 0, .* 0 or 1"),
-        ("y ~ x", "poisson", "zero or more"),
-        ("pmax(y, 0) ~ x", "gamma", "is 0 in row .* above zero"),
-        ("cbind(3, round(y)) ~ x", "binomial", "negative count in row"),
-        ("cbind(y, z) ~ x", "gaussian", "2 columns"),
-        ("cut(y, 3) ~ x", "binomial", "3 classes"),
-    ],
-)
-def test_response_outside_the_family(base, formula, family, message):
+@each_model()
+def test_more_columns_than_rows(model, base):
+    noise = pd.DataFrame(np.random.default_rng(3).standard_normal((50, 60))).add_prefix("v")
+    data, formula = base.join(noise), "y ~ x + z + " + " + ".join(noise)
+    if "penalised" in model.traits:
+        assert np.isfinite(model(data, formula).predict(data)).all()
+    elif model.fitter is md.gam or getattr(model.fitter, "func", None) in (md.gam, md.ppr):
+        with pytest.raises(md.DataError, match="rows"):
+            model(data, formula)
+    else:
+        with pytest.warns(md.FitWarning, match="more columns .* lasso"):
+            model(data, formula)
+
+
+@each_model()
+@pytest.mark.parametrize(("count", "message"), [(0, "no rows"), (1, "too few rows")])
+def test_too_few_rows(model, base, count, message):
     with pytest.raises(md.DataError, match=message):
-        md.glm(formula, base, family)
+        model(base.head(count))
 
 
-def test_identifier_is_refused(base, fitter):
-    data = base.assign(id=[f"p{number}" for number in range(50)])
-    with pytest.raises(md.DataError, match=r"'id' .* identifier .* - id"):
-        fitter("y ~ .", data)
-    assert len(fitter("y ~ . - id", data).coef) == 3
+@each_model()
+@pytest.mark.parametrize("name", ["x", "z", "y"])
+def test_column_with_no_values(model, base, name):
+    with pytest.raises(md.DataError, match=f"{name}'? is missing in every row"):
+        model(base.assign(**{name: np.nan}))
 
 
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ log(abs(x))", "x ~ y"])
-def test_stray_text_among_numbers(base, fitter, formula):
-    data = base.astype({"x": object})
-    data.loc[12, "x"] = "oops"
-    with pytest.raises(md.DataError, match=r"x.* 'oops' in row 12.* missing"):
-        fitter(formula, data)
-    with pytest.warns(md.FitWarning, match="Rows were dropped"):
-        assert fitter("y ~ as.numeric(x)", data).glance().nobs == 49
+@each_model()
+def test_missing_cell(model, base):
+    data = base.assign(x=base.x.drop(3))
+    fit = model(data)
+    assert "Dropped 1 of 50 rows; missing values: x (1)" in notes(fit)
+    assert np.flatnonzero(np.isnan(fit.predict(data))).tolist() == [3]
+    assert_alike(model, fit, base, model(data.dropna()), base)
 
 
-@pytest.mark.parametrize("term", ["g", "factor(g)", "x:g"])
-def test_unseen_level(base, fitter, term):
-    fit = fitter(f"y ~ {term}", base.assign(g=list("ab") * 25))
-    with pytest.raises(md.DataError, match=r"g\)? has the level 'c' in row 1.* 'a' and 'b'"):
+@each_model()
+@pytest.mark.parametrize("name", ["x", "z"])
+def test_infinity(model, base, name):
+    data = base.copy()
+    data.loc[33, name] = np.inf
+    with pytest.raises(md.DataError, match=f"{name} is infinite in row 33"):
+        model(data)
+    with pytest.raises(md.DataError, match=f"{name} is infinite in row 33"):
+        model(base).predict(data)
+
+
+@each_model(without="raw")
+@pytest.mark.parametrize("name", ["x", "z"])
+@pytest.mark.parametrize(("origin", "unit"), [(1e9, 1), (0, 1e7), (0, 1e-150), (0, 1e150)])
+def test_origin_and_units_do_not_matter(model, base, name, origin, unit):
+    data = base.assign(**{name: origin + unit * base[name]})
+    assert_alike(model, model(data), data, model(base), base)
+
+
+@each_model("raw")
+@pytest.mark.parametrize(("origin", "unit"), [(1e9, 1), (0, 1e7), (0, 1e-150)])
+def test_a_rule_on_raw_columns_admits_when_units_defeat_it(model, base, origin, unit):
+    assert not model(base.assign(x=origin + unit * base.x)).converged
+
+
+@each_model(without="raw")
+def test_integers_do_not_overflow(model, base):
+    data = base.assign(z=(1e9 * (base.z + 3)).astype(np.int64))
+    squared = data.assign(z=data.z.astype(float) ** 2)
+    assert_alike(model, model(data, "y ~ x + I(z * z)"), data, model(squared), squared)
+
+
+@each_model(without="unweighted folds")
+def test_rows_of_zero_weight_do_not_count(model, base):
+    weights, junk = np.repeat([0, 1], [10, 40]), base.assign(z=np.r_[np.full(10, 50.0), base.z[10:]])
+    fit = model(junk, weights=weights)
+    assert fit.glance().nobs == 40
+    # As in mgcv, such rows still place a smooth's knots.
+    kept = model(base, weights=weights) if "smooth" in model.traits else model(base[10:])
+    assert_alike(model, fit, base, kept, base)
+
+
+@each_model(without="unweighted")
+def test_bad_weights(model, base):
+    with pytest.raises(md.DataError, match="Every weight is zero"):
+        model(base, weights=np.zeros(50))
+    with pytest.raises(md.DataError, match="negative in row 17"):
+        model(base, weights=np.where(np.arange(50) == 17, -1, 1))
+
+
+UNPENALISED = {
+    "glm": partial(md.glm, family="binomial"),
+    "gam": partial(md.gam, family="binomial"),
+    "glmnet at zero": partial(md.glmnet, family="binomial", lambda_=0),
+    "glmnet, one free column": partial(md.glmnet, family="binomial", lambda_=0.05, penalty_factor={"flag": 0}),
+    "glmnet, wide": lambda _, data: md.glmnet(
+        pd.DataFrame(np.random.default_rng(0).standard_normal((50, 400))).assign(flag=data.flag),
+        data.y > 1,
+        "binomial",
+        lambda_=0.3,
+        penalty_factor={"flag": 0},
+    ),
+    "neuron": partial(md.neuralnet, hidden=0, l2=0),
+}
+
+
+@pytest.mark.parametrize("fitter", UNPENALISED.values(), ids=UNPENALISED)
+@pytest.mark.parametrize("least", [1, 3], ids=["complete", "quasi"])
+def test_separation_is_named(fitter, base, least):
+    with pytest.warns(md.FitWarning, match="(?i)separa.*flag"):
+        fitter("(y > 1) ~ z + flag", base.assign(flag=(base.y > least) * 1.0))
+
+
+@pytest.mark.parametrize("fitter", [partial(md.cv_glmnet, family="binomial"), md.compare])
+def test_two_positives_cannot_be_cross_validated(fitter, base):
+    with pytest.raises(md.DataError, match="1 has 2 and 0 has 48"):
+        fitter("y ~ x + z", base.assign(y=np.repeat([1, 0], [2, 48])))
+
+
+@each_model()
+def test_identifier(model, base):
+    with pytest.raises(md.DataError, match="'id' .* identifier .* - id"):
+        model(base.assign(id=[f"p{number}" for number in range(50)]), "y ~ x + id")
+
+
+@each_model()
+@pytest.mark.parametrize("name", ["x", "z"])
+def test_stray_text(model, base, name):
+    data = base.astype({name: object})
+    data.loc[12, name] = "oops"
+    with pytest.raises(md.DataError, match=f"{name}.* 'oops' in row 12.* missing"):
+        model(data)
+
+
+@each_model()
+def test_unseen_level(model, base):
+    fit = model(base.assign(g=list("ab") * 25), "y ~ x + g")
+    with pytest.raises(md.DataError, match="g has the level 'c' in row 1.* 'a' and 'b'"):
         fit.predict({"g": ["a", "c"], "x": [0, 0]})
 
 
-def test_columns_are_matched_by_name(base, fitter):
-    for fit in (fitter("y ~ x + z", base), fitter(base[["x", "z"]], base.y)):
-        np.testing.assert_allclose(fit.predict(base[["z", "y", "x"]]), fit.fitted)
-        assert fit.predict(base[["z", "x"]].iloc[4]) == pytest.approx(fit.fitted[4])
-        with pytest.raises(md.DataError, match="no column 'z'"):
-            fit.predict(base[["x"]])
+@each_model()
+def test_columns_are_matched_by_name(model, base):
+    x, y = base[["x", "z"]], (base.y > 1) * 1 if "classes" in model.traits else base.y
+    fit = model.fitter(x, y)
+    np.testing.assert_array_equal(fit.predict(base[["z", "y", "x"]]), fit.predict(x))
     with pytest.raises(md.DataError, match="fitted on 2 columns, but this x has 3"):
-        fitter(base[["x", "z"]].to_numpy(), base.y).predict(base.to_numpy())
-    with pytest.raises(md.DataError, match="named columns"):
-        fitter("y ~ x + z", base).predict(base[["x", "z"]].to_numpy())
+        model.fitter(x.to_numpy(), y).predict(base.to_numpy())
+
+
+@each_model(without="folds")
+def test_dates_are_days(model, base):
+    days = 18262 + 7 * base.z.rank().astype(int)
+    dated, counted = base.assign(z=pd.to_datetime(days, unit="D")), base.assign(z=days)
+    assert_alike(model, model(dated), dated, model(counted), counted)
+
+
+def test_dates_as_text_can_be_smoothed(base):
+    days = pd.date_range("2020-01-01", periods=50)
+    fits = [md.gam("y ~ s(day)", base.assign(day=each)) for each in (days, days.astype(str))]
+    np.testing.assert_allclose(fits[0].fitted, fits[1].fitted)
+
+
+@each_model("classes")
+@pytest.mark.parametrize("labels", [("no", "yes"), (False, True)])
+def test_second_level_is_the_success(model, base, labels):
+    fit = model(base.assign(y=np.array(labels)[(base.y > 1).astype(int)]))
+    assert_alike(model, fit, base, model(base), base)
+    assert "as the success" in notes(fit)
+    assert fit.predict({"x": [-2, 2], "z": 0}, "class").tolist() == list(labels)
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda d: d, lambda d: d.date, lambda d: d.tz_localize("Asia/Tokyo"), lambda d: d.astype(str)]
+    "fitter",
+    [
+        partial(md.gradient_descent, step=10),
+        partial(md.neuralnet, hidden=0, optimizer="gd", learning_rate=10),
+        partial(md.neuralnet, hidden=3, optimizer="gd", learning_rate=100),
+        partial(md.neuralnet, hidden=3, optimizer="sgd", learning_rate=100),
+        partial(md.neuralnet, hidden=3, optimizer="adam", learning_rate=1e4),
+    ],
 )
-def test_dates_are_days_since_1970(base, fitter, spell):
-    dates = pd.date_range("2020-01-01", periods=50)
-    fit = fitter("y ~ when", base.assign(when=spell(dates)))
-    np.testing.assert_allclose(fit.coef, fitter("y ~ when", base.assign(when=18262 + np.arange(50))).coef)
-    assert fit.predict({"when": ["2020-01-02"]})[0] == pytest.approx(fit.fitted[1])
+def test_step_too_large(fitter, base):
+    with pytest.raises(md.FitError, match=r"diverged at iteration \d+: \w+ = 10+ is too large"):
+        fitter("y ~ x + z", base)
 
 
-@pytest.mark.parametrize("labels", [("no", "yes"), (False, True), ("alive", "Dead")])
-def test_second_level_is_the_success(base, labels):
-    success = base.x + np.random.default_rng(4).logistic(size=50) > 0
-    fit = md.glm("y ~ x", base.assign(y=np.array(labels)[success.astype(int)]), "binomial")
-    np.testing.assert_allclose(fit.coef, md.glm("y ~ x", base.assign(y=success.astype(int)), "binomial").coef)
-    assert noted(fit, f"{labels[1] if labels[1] is not True else 'TRUE'}' as the success")
-    assert fit.predict({"x": [-9, 9]}, type="class").tolist() == list(labels)
-
-
-def test_iteration_limit_is_flagged(base):
-    with pytest.warns(md.FitWarning, match="did not converge in 1 iteration"):
-        fit = md.glm("round(exp(y / 2)) ~ x", base, "poisson", maxit=1)
+@pytest.mark.parametrize("optimizer", ["gd", "sgd", "adam", "rprop", "lbfgs"])
+def test_iteration_limit(base, optimizer):
+    with pytest.warns(md.FitWarning, match="did not converge in 3"):
+        fit = md.neuralnet("y ~ x + z", base, 3, optimizer=optimizer, epochs=3)
     assert not fit.converged
-    assert fit.glance().deviance < fit.glance().null_deviance
 
 
-def test_misspelt_names(base, fitter):
-    with pytest.raises(md.DataError, match="Did you mean 'income'"):
-        fitter("y ~ incme", base.assign(income=1))
-    with pytest.raises(md.OptionError, match="Did you mean 'binomial'"):
-        md.glm("y ~ x", base, "binomal")
-    with pytest.raises(TypeError):
-        fitter("y ~ x", base, weight="z")
-
-
-def test_too_many_columns_is_refused():
-    codes = np.arange(400)
-    with pytest.raises(md.FormulaError, match="40,000 of them for a:b; the limit is 10,000"):
-        md.lm("y ~ a:b", {"y": codes, "a": (codes // 2).astype(str) + "a", "b": (codes % 200).astype(str) + "b"})
+@each_model()
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ " + "z + " * 30_000 + "z", "limit is 100,000"),
+        ("y ~ " + "(" * 101 + "z" + ")" * 101, "limit is 100"),
+        ("y ~ " + "*".join(f"I(z + {at})" for at in range(30)), "limit is 100,000"),
+        ("y ~ __import__('os').getcwd()", "unknown function"),
+        ("y ~ x + incme", "Did you mean 'income'"),
+    ],
+    ids=["long", "deep", "vast", "Python", "misspelt"],
+)
+def test_bad_formula(model, base, formula, message):
+    with pytest.raises(md.MoindreError, match=message):
+        model(base.assign(income=base.z), formula)

@@ -16,10 +16,10 @@ from distributed import Client, LocalCluster
 import moindre as md
 from moindre.core import memory
 from moindre.data.reading import decoding
-from moindre.data.streams import files, stream
+from moindre.data.streams import files, paths, stream
 from moindre.design.smooths import covariates
 from moindre.models import folds
-from moindre.models.elastic_net import cv_glmnet
+from moindre.models.elastic_net import validation
 
 
 def table(n_rows=3_000):
@@ -99,7 +99,7 @@ def test_a_column_that_is_not_used_is_not_read(tmp_path):
 def large(monkeypatch):
     """Makes small files count as large."""
     for module, name, value in [
-        (files, "LARGE_BYTES", 0),
+        (paths, "_LARGE_BYTES", 0),
         (files, "_PART_ROWS", 500),
         (decoding, "PIECE_BYTES", 20_000),
         (stream, "SAMPLE_ROWS", 20),

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from moindre.models.additive.fit import AdditiveFit
     from moindre.models.additive.gam import gam
     from moindre.models.anova import anova, drop1
-    from moindre.models.elastic_net.cv_glmnet import CrossValidatedFit, cv_glmnet
-    from moindre.models.elastic_net.glmnet import PathFit, glmnet
+    from moindre.models.elastic_net.cv_glmnet import cv_glmnet
+    from moindre.models.elastic_net.glmnet import glmnet
+    from moindre.models.elastic_net.path_fit import PathFit
+    from moindre.models.elastic_net.validated_fit import CrossValidatedFit
     from moindre.models.glm import GeneralisedFit, glm
     from moindre.models.lm import LinearFit, lm
     from moindre.models.neural.fit import NetworkFit
@@ -80,8 +82,10 @@ _HOMES = {
     "models.additive.fit": ("AdditiveFit",),
     "models.additive.gam": ("gam",),
     "models.anova": ("anova", "drop1"),
-    "models.elastic_net.cv_glmnet": ("CrossValidatedFit", "cv_glmnet"),
-    "models.elastic_net.glmnet": ("PathFit", "glmnet"),
+    "models.elastic_net.cv_glmnet": ("cv_glmnet",),
+    "models.elastic_net.glmnet": ("glmnet",),
+    "models.elastic_net.path_fit": ("PathFit",),
+    "models.elastic_net.validated_fit": ("CrossValidatedFit",),
     "models.glm": ("GeneralisedFit", "glm"),
     "models.lm": ("LinearFit", "lm"),
     "models.neural.fit": ("NetworkFit",),

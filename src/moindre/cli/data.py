@@ -41,10 +41,8 @@ def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def bundled_name(data: str) -> str | None:
-    known, is_file = (
-        md.datasets.RESPONSES,
-        data == "-" or os.path.exists(path := os.path.expanduser(data)) or bool(glob.glob(path, recursive=True)),
-    )
+    known = md.datasets.RESPONSES
+    is_file = data == "-" or os.path.exists(path := os.path.expanduser(data)) or bool(glob.glob(path, recursive=True))
     if data.lower() in known and not os.path.isfile(data):
         return data.lower()
     if not is_file:

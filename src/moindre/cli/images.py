@@ -7,7 +7,8 @@ import numpy as np
 import moindre as md
 from moindre.cli.terminal import tell
 from moindre.core.errors import DataError, counted, listing
-from moindre.data.images import ImageRecipe, find_images, labels_of
+from moindre.data.image_folders import find_images, labels_of
+from moindre.data.images import ImageRecipe
 from moindre.models.folds import random_folds
 
 _FOLDS = 4

@@ -130,7 +130,7 @@ _Piece = tuple[Any, list[tuple[str, Any]], list[str]]
 
 def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> Iterator[_Piece]:
     from moindre.data.files import read_pieces
-    from moindre.data.streams.files import expand_paths
+    from moindre.data.streams.paths import expand_paths
 
     if os.path.isdir(data) and data.lower() not in md.datasets.RESPONSES:
         raise DataError(f"{data!r} is a folder, but this model was not fitted on images.")
@@ -160,7 +160,7 @@ def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> It
 
 
 def _images(fit: Any, data: str, output: str | None) -> Iterator[_Piece]:
-    from moindre.data.images import find_images
+    from moindre.data.image_folders import find_images
 
     files, skipped = find_images(data)
     given.check_outputs({"--output": None if output == "-" else output}, *map(str, files))

@@ -71,10 +71,8 @@ class Trial:
             return np.array([np.square((predicted - y) / self._unit), np.zeros(len(y))])
         chances = np.zeros((len(y), self.study.n_classes))
         # The training rows may lack a class.
-        own, levels = (
-            tuple(fit._learning.design.response.levels) or (0, 1),
-            self.study.learning.design.response.levels or (0, 1),
-        )
+        own = tuple(fit._learning.design.response.levels) or (0, 1)
+        levels = self.study.learning.design.response.levels or (0, 1)
         places = recode(Factor(np.arange(len(own)), own, "factor"), levels)
         chances[:, places] = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
         given = chances[np.arange(len(y)), y.astype(np.intp)]

@@ -66,6 +66,11 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise OptionError(f"{option} cannot be {value!r}: the choices are {listing(map(repr, choices), 20)}.{hint}")
 
 
+def check_flag(option: str, value: object) -> None:
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise OptionError(f"{option} must be True or False; it is {value!r}.")
+
+
 def check_count(option: str, value: object, least: int = 1) -> None:
     if not hasattr(value, "__index__") or value.__index__() < least:
         raise OptionError(f"{option} must be a whole number, at least {least}; it is {value!r}.")

@@ -38,7 +38,8 @@ def open_rows(data: Any, options: Any = None) -> Table | Stream:
         return DaskFrame(data if data.ndim == 2 else data.to_frame())
     from moindre.data.files import open_file
     from moindre.data.reading.options import ReadOptions
-    from moindre.data.streams.files import Files, expand_paths, is_one_small_file
+    from moindre.data.streams.files import Files
+    from moindre.data.streams.paths import expand_paths, is_one_small_file
 
     paths, options = expand_paths(data), options or ReadOptions()
     rows = open_file(paths[0], options) if is_one_small_file(paths) else Files(paths, options)

@@ -101,10 +101,8 @@ def check_response_varies(census: Census, design: Design, family: Family) -> Non
 def census_notes(census: Census, n_rows: int) -> list[str]:
     notes: list[str] = []
     if census.gaps:
-        dropped, lacking = (
-            f"Dropped {n_rows - census.n_complete:,} of {counted(n_rows, 'row')}",
-            _causes(census, "missing"),
-        )
+        dropped = f"Dropped {n_rows - census.n_complete:,} of {counted(n_rows, 'row')}"
+        lacking = _causes(census, "missing")
         notes.append(f"{dropped}; missing values: {lacking}." if lacking else f"{dropped}.")
         if undefined := _causes(census, "undefined"):
             notes.append(Doubt(f"Rows were dropped because the formula is undefined for their values: {undefined}."))

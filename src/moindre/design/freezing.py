@@ -226,10 +226,8 @@ def _freeze_cbind(call: Call, text: str, rows: Chunk) -> Node:
 
 
 def _learn(call: Call, text: str, rows: Chunk) -> Node:
-    varying, whole = (
-        [each for each in call.arguments if not isinstance(each, Constant)],
-        Learned(Bind(()), call.arguments, text),
-    )
+    varying = [each for each in call.arguments if not isinstance(each, Constant)]
+    whole = Learned(Bind(()), call.arguments, text)
     examples = [evaluate(each, rows) for each in varying]
     if rows.table.stream is None or call.function in _FACTOR_LEARNERS:
         found = examples if rows.table.stream is None or not varying else distinct_rows(varying, rows)

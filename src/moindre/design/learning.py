@@ -63,19 +63,19 @@ def learn_design(
     max_columns: int,
     prefix: str = "x",
     most_classes: int = 0,
-    rewrite: Callable[[Terms, Table], Terms] | None = None,
+    rewrite: Callable[[Terms, Table], tuple[Terms, set[int]]] | None = None,
     streams: bool = False,
 ) -> Learning:
     """Callers silence NumPy's floating-point warnings.
 
     `prefix` names the columns of a bare array. A numeric response of up to `most_classes` values is taken as classes.
-    `rewrite` takes out the terms that the caller will add itself. With `streams`, large files and Dask frames are
-    left where they are.
+    `rewrite` takes out the terms that the caller will add itself, and says which variables those need checked. With
+    `streams`, large files and Dask frames are left where they are.
     """
     terms, table, unnamed_columns = _open(inputs, prefix, streams)
     if not table.n_rows:
         raise DataError("There are no rows to fit: the data are empty.")
-    terms = terms if rewrite is None else rewrite(terms, table)
+    terms, also_used = (terms, set[int]()) if rewrite is None else rewrite(terms, table)
     rows = table.whole()
     notes: list[str] = []
     if terms.response_was_predictor:
@@ -89,7 +89,7 @@ def learn_design(
     if inputs.offset is not None:
         variables.append(_offset_variable(attach_offset(table, inputs.offset), rows))
     if any(variable.levels for variable in variables):
-        for at in {0}.union(*terms.terms):
+        for at in {0}.union(also_used, *terms.terms):
             if variables[at].levels:
                 variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
         variables = drop_unused_levels(variables, table)
@@ -118,14 +118,9 @@ def _open(inputs: Inputs, prefix: str, streams: bool) -> tuple[Terms, Table, tup
         return terms, table, table.unnamed_columns
     if isinstance(y, str):
         raise OptionError("The formula comes first and the data second, as in lm('y ~ x', data).")
-    is_series = hasattr(x, "to_frame") and isinstance(x.name, str) if not has_column_names(x) else False
-    table = (
-        open_table(x.to_frame())
-        if is_series
-        else open_table(x)
-        if has_column_names(x)
-        else open_matrix(x, None, prefix)
-    )
+    if not has_column_names(x) and hasattr(x, "to_frame") and isinstance(x.name, str):
+        x = x.to_frame()
+    table = open_table(x) if has_column_names(x) else open_matrix(x, None, prefix)
     predictors = _other_columns(table, inputs.weights, inputs.offset, inputs.folds)
     return expand(f"{_attach_response(table, y)} ~ .", predictors), table, predictors
 

@@ -62,10 +62,8 @@ class Numbers:
             values = known(list(map(numbers, columns)))
             return cls(lambda summarise: summarise(values), values)
         columns = [each.then(numbers) for each in columns]
-        names, makers = (
-            tuple(dict.fromkeys(name for each in columns for name in each.names)),
-            [each.value for each in columns],
-        )
+        names = tuple(dict.fromkeys(name for each in columns for name in each.names))
+        makers = [each.value for each in columns]
         stream = columns[0].stream
         return cls(
             lambda summarise: stream.reduce(

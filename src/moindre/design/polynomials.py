@@ -85,10 +85,8 @@ def _last_moments(unscaled: Recurrence, x: Array) -> tuple[float, float]:
     for start in range(0, len(x), _RUN):
         run = x[start : start + _RUN]
         squares = np.square(unscaled.powers(run)[-1])
-        square, moment = (
-            square + float(squares.sum()),
-            moment + float(squares @ ((run - unscaled.center) / unscaled.spread)),
-        )
+        square = square + float(squares.sum())
+        moment = moment + float(squares @ ((run - unscaled.center) / unscaled.spread))
     return square, moment
 
 

@@ -38,6 +38,13 @@ class Variable:
         """A column of numbers, used as it is."""
         return isinstance(self.expression, Name) and not self.levels
 
+    @property
+    def column_names(self) -> list[str]:
+        """Of a response, with a column for each number or level."""
+        return (
+            [self.label] if len(self.suffixes) == 1 else [name or str(at + 1) for at, name in enumerate(self.suffixes)]
+        )
+
     def with_levels(self, levels: tuple[Level, ...]) -> "Variable":
         return replace(self, levels=levels, suffixes=tuple(map(label, levels)))
 
@@ -128,10 +135,8 @@ def drop_unused_levels(variables: list[Variable], table: Table) -> list[Variable
     """Keeps the levels that occur in complete rows. Usually the first rows show them all."""
     # R keeps both levels of a logical variable.
     factors = [at for at, each in enumerate(variables) if each.levels and each.suffixes != ("FALSE", "TRUE")]
-    plain, chunk_rows = (
-        tuple(variable.columns[0] for variable in variables if variable.is_plain),
-        rows_per_chunk(len(variables)),
-    )
+    plain = tuple(variable.columns[0] for variable in variables if variable.is_plain)
+    chunk_rows = rows_per_chunk(len(variables))
 
     def levels_seen(chunk: Chunk) -> tuple[Array, ...]:
         values = {at: evaluate(each.expression, chunk) for at, each in enumerate(variables) if not each.is_plain}

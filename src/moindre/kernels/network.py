@@ -263,12 +263,10 @@ def _pick(y: Array, weights: Array, rows: Array, own_y: Array, own_weights: Arra
 def _update(state: Array, gradients: Array, is_weight: Array, settings: Array, batch_size: int, step: int) -> None:
     """Adam (Kingma and Ba, 2015), or where `DECAY` is zero, momentum. There are one or two `gradients` to add."""
     real, params, first, second = state.dtype.type, state[0], state[1], state[2]
-    l2, momentum, decay, per_row = (
-        settings[L2],
-        settings[MOMENTUM],
-        settings[DECAY],
-        real(len(gradients) / batch_size / 2),
-    )
+    l2 = settings[L2]
+    momentum = settings[MOMENTUM]
+    decay = settings[DECAY]
+    per_row = real(len(gradients) / batch_size / 2)
     one, other, rate = gradients[0], gradients[-1], settings[RATE]
     if decay:
         rate = real(rate * math.sqrt(1 - math.exp(step * math.log(decay))) / (1 - math.exp(step * math.log(momentum))))

@@ -291,13 +291,11 @@ def _running_lines(x: Array, y: Array, weights: Array, span: float, out: Array, 
         while high < start + width or low < start:
             k, sign = (high, 1.0) if high < start + width else (low, -1.0)
             high, low, own = high + (sign > 0), low + (sign < 0), sign * weights[k]
-            w, wx, wxx, wy, wxy = (
-                w + own,
-                wx + own * x[k],
-                wxx + own * x[k] ** 2,
-                wy + own * y[k],
-                wxy + own * x[k] * y[k],
-            )
+            w = w + own
+            wx = wx + own * x[k]
+            wxx = wxx + own * x[k] ** 2
+            wy = wy + own * y[k]
+            wxy = wxy + own * x[k] * y[k]
         gap, spread = x[i] - wx / w, wxx - wx * wx / w
         per_spread = 1 / spread if spread > floor * w else 0.0
         out[i] = wy / w + gap * (wxy - wx * wy / w) * per_spread

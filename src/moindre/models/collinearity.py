@@ -28,6 +28,12 @@ def collinearity_notes(rows: Rows, solution: Solution) -> list[str]:
     return notes + near_collinearity_notes(solution, names)
 
 
+def constant_note(names: Sequence[str], is_constant: Array, effect: str) -> list[str]:
+    """For a model that keeps such columns, rather than aliasing them."""
+    constant = [names[at] for at in np.flatnonzero(is_constant).tolist()]
+    return [f"{listing(constant)} {'is' if len(constant) == 1 else 'are'} constant, and {effect}."] if constant else []
+
+
 def near_collinearity_notes(solution: Solution, names: Sequence[str]) -> list[str]:
     if solution.sweep is None:
         return []

@@ -55,6 +55,11 @@ class Fit:
     def _responses(self) -> list[str]:
         return [self._learning.design.response.label]
 
+    @property
+    def _arguments(self) -> str:
+        """As a printed call shows them."""
+        return self._learning.design.arguments if self._learning.unnamed_columns is None else "x, y"
+
     def summary(self) -> Printout:
         raise NotImplementedError
 

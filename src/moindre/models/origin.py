@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from moindre.core.errors import warn_of_doubts
+from moindre.data.frames import is_row
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 
@@ -39,7 +40,7 @@ def _spelled(name: str, value: Any) -> str:
         or (hasattr(value, "__len__") and np.ndim(value) and len(value) > _MOST_SPELLED)
     ):
         return name
-    if isinstance(value, Mapping) or (hasattr(value, "iloc") and value.index.inferred_type == "string"):
+    if isinstance(value, Mapping) or is_row(value):
         parts = [f"{str(key)!r}: {_spelled(name, each)}" for key, each in value.items()]
         return f"{{{', '.join(parts)}}}"
     if hasattr(value, "tolist"):

@@ -22,6 +22,7 @@ from moindre.design.rows import Rows
 from moindre.models.collinearity import variance_inflation
 from moindre.models.fit import Fit, class_labels
 from moindre.models.influence import ROBUST_TYPES, FittedRows
+from moindre.models.tables import TIDY_COLUMNS
 from moindre.report.linear import Coefficients
 
 if TYPE_CHECKING:
@@ -146,8 +147,7 @@ class ParametricFit(Fit):
         """A row per coefficient. `vcov` may be "HC0" to "HC3", for errors that allow unequal variances."""
         import pandas as pd
 
-        columns = ("term", "estimate", "std_error", "statistic", "p_value")
-        return pd.DataFrame(dict(zip(columns, self._coefficients(vcov))))
+        return pd.DataFrame(dict(zip(TIDY_COLUMNS, self._coefficients(vcov))))
 
     def vcov(self, type: str | None = None) -> "pd.DataFrame":
         """The covariance of the coefficients: the classical one, or the sandwich of type "HC0" to "HC3"."""

@@ -39,11 +39,11 @@ def new_plot(rows: int, columns: int, size: tuple[float, float], **options: Any)
     return figure, grid
 
 
-def panel_grid(count: int) -> tuple[Plot, Array]:
+def panel_grid(count: int, size: tuple[float, float] = (4.4, 3.7)) -> tuple[Plot, Array]:
     """That many panels, up to three in a row."""
     across = 2 if count == 4 else min(count, 3)
     down = -(-count // across)
-    figure, grid = new_plot(down, across, (4.4 * across + 1, 3.7 * down + 0.3))
+    figure, grid = new_plot(down, across, (size[0] * across + 1, size[1] * down + 0.3))
     for axes in grid.flat[count:]:
         axes.set_visible(False)
     return figure, grid.ravel()[:count]

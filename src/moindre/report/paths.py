@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from moindre.core.arrays import Array
-from moindre.report.figures import GUIDE, LINE, Plot, literal, new_plot
+from moindre.report.figures import GUIDE, LINE, Plot, literal, new_plot, panel_grid
 
 _MOST_LABELS, _MOST_LINES = 10, 500
 
@@ -29,11 +29,9 @@ def _lambda_axes(axes: Axes, lambdas: Array, df: Array) -> None:
 
 def path_plot(lambdas: Array, coefs: Array, names: Sequence[str], titles: Sequence[str]) -> Plot:
     """`coefs` is (names, lambdas, titles), with a panel for each title."""
-    across = min(len(titles), 3)
-    down = -(-len(titles) // across)
-    figure, grid = new_plot(down, across, (8, 5) if len(titles) == 1 else (5.2 * across, 4.2 * down))
+    figure, grid = panel_grid(len(titles), (7, 4.7) if len(titles) == 1 else (4.9, 4))
     lambdas = _shown(lambdas)
-    for axes, title, own in zip(grid.flat, titles, coefs.transpose(2, 0, 1)):
+    for axes, title, own in zip(grid, titles, coefs.transpose(2, 0, 1)):
         order = np.argsort(-np.abs(own).max(axis=1))[: min(own.any(axis=1).sum(), _MOST_LINES)]
         named, others = order[:_MOST_LABELS], order[_MOST_LABELS:]
         lines = [np.column_stack([lambdas, own[at]]) for at in others]
@@ -43,8 +41,6 @@ def path_plot(lambdas: Array, coefs: Array, names: Sequence[str], titles: Sequen
         _lambda_axes(axes, lambdas, (own != 0).sum(axis=0))
         axes.set_ylabel(f"Coefficient for {literal(title, 30)}" if title else "Coefficient")
         _label_ends(axes, own[named, -1], [names[at] for at in named], colours)
-    for axes in grid.flat[len(titles) :]:
-        axes.set_visible(False)
     return figure
 
 

@@ -62,12 +62,10 @@ class _Glmnet(WithCoefficients, Adapter):
         random_state: Any = 0,
     ) -> None:
         self.alpha, self.penalty, self.s, self.nfolds, self.measure = alpha, penalty, s, nfolds, measure
-        self.standardize, self.fit_intercept, self.formula, self.random_state = (
-            standardize,
-            fit_intercept,
-            formula,
-            random_state,
-        )
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.formula = formula
+        self.random_state = random_state
 
     def _path(self, x: Any, y: Any, family: str, options: dict[str, Any]) -> Any:
         options |= {"alpha": self.alpha, "standardize": self.standardize, "intercept": self.fit_intercept}
@@ -143,14 +141,12 @@ class GAMRegressor(Regressor):
         select: bool = False,
         gamma: float = 1.0,
     ) -> None:
-        self.formula, self.family, self.link, self.method, self.select, self.gamma = (
-            formula,
-            family,
-            link,
-            method,
-            select,
-            gamma,
-        )
+        self.formula = formula
+        self.family = family
+        self.link = link
+        self.method = method
+        self.select = select
+        self.gamma = gamma
 
     def _fitted(self, x: Any, y: Any, **options: Any) -> Any:
         return md.gam(x, y, self.family, self.link, method=self.method, select=self.select, gamma=self.gamma, **options)

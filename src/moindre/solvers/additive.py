@@ -115,10 +115,8 @@ class Generalised:
         if not math.isfinite(model.total) or (found := inverse_root(model.gram, penalty)) is None:
             return None
         pulled = model.gram @ coef
-        deviance, effects = (
-            model.total - float(coef @ (2 * model.cross - pulled)),
-            (model.cross - pulled - penalty * coef) @ found[0],
-        )
+        deviance = model.total - float(coef @ (2 * model.cross - pulled))
+        effects = (model.cross - pulled - penalty * coef) @ found[0]
         negligible = _EPSILON * abs(deviance) + 1e-14 * abs(model.total) + 1e-11 * self.family.discrete
         objective = deviance + float(penalty @ (coef * coef))
         return _Step(coef, objective, coef + found[0] @ effects, float(effects @ effects), negligible, model)
@@ -147,10 +145,8 @@ class Generalised:
         raw = self.basis @ step.coef
 
         def by_sign(block: Block) -> tuple[Gram, ...]:
-            weights, kept = (
-                _information(self.family, block, block.linear_predictor(raw), True)[0],
-                replace(block, shared=True),
-            )
+            weights = _information(self.family, block, block.linear_predictor(raw), True)[0]
+            kept = replace(block, shared=True)
             return tuple(
                 kept.gram(weights, np.sqrt(np.maximum(sign * weights, 0.0)), self.lift.extra) for sign in (1, -1)
             )
@@ -230,10 +226,8 @@ class Generalised:
 
     def _starts(self, start: Model, rho: Array) -> Iterator[Array]:
         """From the data, and should that give an impossible mean, from a constant."""
-        penalty, level = (
-            np.exp(rho) @ self.criterion.penalties,
-            self.family.link.of_mean(np.array([self.rows.census.mean_y])),
-        )
+        penalty = np.exp(rho) @ self.criterion.penalties
+        level = self.family.link.of_mean(np.array([self.rows.census.mean_y]))
         if found := inverse_root(start.gram, penalty):
             yield found[0] @ (start.cross @ found[0])
         gram = self.rows.reduce(

@@ -76,7 +76,7 @@ class CellReader:
             return column
         if known.null_count > column.null_count:
             for mark in pc.unique(column.filter(known.is_null())).drop_null().to_pylist():
-                self._note(f"In {self._file}, {mark!r} among numbers or dates is taken for a missing value.")
+                self.note(f"In {self._file}, {mark!r} among numbers or dates is taken for a missing value.")
         return values.take(pc.index_in(known, distinct))
 
     def _tidied(self, column: Any) -> Any:
@@ -85,15 +85,11 @@ class CellReader:
         tidy = _respelled(
             _blanked(pc.utf8_trim_whitespace(distinct), (*patterns.MISSING, *self._options.na)), _composed
         )
-        return (
-            tidy
-            if distinct is column
-            else column
-            if tidy.equals(distinct)
-            else tidy.take(pc.index_in(column, distinct))
-        )
+        if distinct is column:
+            return tidy
+        return column if tidy.equals(distinct) else tidy.take(pc.index_in(column, distinct))
 
-    def _note(self, note: str) -> None:
+    def note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
 
@@ -157,7 +153,7 @@ class CellReader:
                 f"thousands. Give {option('decimal', '.')} or {option('decimal', ',')}."
             )
         if len(units) == 1:
-            self._note(f"{name} is read without its {units[0].as_py()} signs.")
+            self.note(f"{name} is read without its {units[0].as_py()} signs.")
         is_whole = _matches(digits, "-?[0-9]{1,18}").all()
         return digits.cast(pa.int64()) if is_whole else pa.array(values)
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -18,46 +17,14 @@ from moindre.data.reading.cells import CellReader
 from moindre.data.reading.footers import footer_note, is_empty, without_footer
 from moindre.data.reading.layout import Record, find_layout
 from moindre.data.reading.options import ReadOptions, option
+from moindre.data.reading.separators import NO_SEPARATOR, find_separator
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 200, 12, 100_000
-_SNIFFED_ROWS, _SNIFFED_CHARACTERS = 30, 300
 _LONGEST_CELL = 2**24
-_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"|\x00')
-_NO_SEPARATOR = "\x1f"
 
 
 def _lines(text: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.BufferReader(pa.py_buffer(text)), "utf-8", newline="")
-
-
-def _separator(head: list[str]) -> str:
-    if declared := _DECLARED_SEPARATOR.match(head[0]):
-        return declared[1]
-    lines = [line.strip(" ") for line in _QUOTED.sub("q", "".join(head)).splitlines() if line.strip()]
-    # Titles would mislead, so of a longer head only the end counts.
-    sample = [line[:_SNIFFED_CHARACTERS] for line in lines[-_SNIFFED_ROWS:]]
-    present = [each for each in ",;\t|" if 2 * sum(each in line for line in sample) >= len(sample)]
-    if len(present) > 1:
-        from clevercsv import Detector
-
-        dialect = Detector().detect("\n".join(sample), delimiters=present)
-        present = [dialect.delimiter] if dialect and dialect.delimiter else present[-1:]
-    # Commas and spaces also stand inside numbers. The line above the first that could be one number decides.
-    start = next((at for at, line in enumerate(lines) if patterns.is_value(line)), None)
-    above = "" if not start else lines[start - 1]
-    if present and (present[0] != "," or start is None or "," in above or (not start and "," in lines[0])):
-        return present[0]
-    rows = [line.removeprefix("#").split() for line in lines]
-    width, count = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0]
-    is_regular = width > 1 and count == len(rows) - len(rows) // 2 and len(rows) > 1
-    if is_regular and start is not None and all(map(patterns.is_value, sample[-len(sample) // 2 :])):
-        is_regular = len(rows[max(start - 1, 0)]) == width and all(map(patterns.marks_of, rows[-1]))
-    elif is_regular and not any(map(patterns.is_value, rows[-1])):
-        is_regular = (
-            all(len(row) == width for row in rows[1:]) and len(rows[0]) in (width, width - 1) and len(rows[0]) > 1
-        )
-    return " " if is_regular else present[0] if present and start is None else _NO_SEPARATOR
 
 
 class Delimited:
@@ -74,7 +41,7 @@ class Delimited:
             raise DataError(f"{file} is empty.")
         if "".join(head[:4]).count("\0") > 2:
             raise DataError(f"{file} is not a table: it must be delimited text, a workbook or Parquet.")
-        self._sep, self._block = options.sep or _separator(head), min(max(2**20, 256 * max(map(len, head))), 2**30)
+        self._sep, self._block = options.sep or find_separator(head), min(max(2**20, 256 * max(map(len, head))), 2**30)
         if not (records := [each for each in self._records(head) if any(each.cells) and not _is_markup(each.cells)]):
             raise DataError(f"{file} is empty.")
         self.layout = find_layout(records, options, file)
@@ -142,7 +109,7 @@ class Delimited:
                 false_values=["FALSE", "False", "false"],
                 strings_can_be_null=True,
                 # Where the mark is in doubt, only whole numbers are left to Arrow.
-                decimal_point=_NO_SEPARATOR if is_open else self.layout.decimal or ".",
+                decimal_point=NO_SEPARATOR if is_open else self.layout.decimal or ".",
             ),
         )
 
@@ -167,13 +134,13 @@ class Delimited:
             elif (footer or is_short or is_long) and (ragged is None or (is_long and ragged == "fill")):
                 raise self._ragged(record if ragged or not footer else footer[0], needed)
             elif ragged == "skip" and (is_short or is_long):
-                self._note(f"Skipped the rows of {self._file} that have too few or too many cells.")
+                self.cells.note(f"Skipped the rows of {self._file} that have too few or too many cells.")
             else:
                 waiting = [each.cells for each in footer] if ragged == "fill" else []
                 writer.writerows((each + [""] * width)[:width] for each in (*waiting, cells))
                 footer.clear()
         if footer:
-            self._note(footer_note(len(footer), self._file, footer[0].cells[0]))
+            self.cells.note(footer_note(len(footer), self._file, footer[0].cells[0]))
         return text.getvalue().encode()
 
     def _ragged(self, record: Record, width: int) -> DataError:
@@ -201,10 +168,6 @@ class Delimited:
                         f"A stray quote in column {name!r} of {self._file} seems to swallow rows, from {cell[:60]!r}. "
                         "Correct it; or if that is one cell, give multiline=True (--multiline)."
                     )
-
-    def _note(self, note: str) -> None:
-        if note not in self._notes:
-            self._notes.append(note)
 
 
 def _unescaped(line: str) -> str:

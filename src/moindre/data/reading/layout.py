@@ -213,10 +213,8 @@ class _Head:
             return all(marks_of(cell) for column in named for cell in self._column(column, at + 1)[:1] if cell)
         if not all(cell.isdecimal() for cell in numbers):
             return False
-        values, below = (
-            [int(cell[:9]) for cell in numbers],
-            [cell for column in named for cell in self._column(column, at + 1)],
-        )
+        values = [int(cell[:9]) for cell in numbers]
+        below = [cell for column in named for cell in self._column(column, at + 1)]
         is_run = len(values) > 1 and values == list(range(values[0], values[0] + len(values)))
         are_whole = [all(cell.isdecimal() or not cell for cell in self._column(column, at + 1)) for column in named]
         if is_run and values[0] < 2 and (not row[0] or not any(are_whole)):

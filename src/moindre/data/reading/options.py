@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from moindre.core.errors import OptionError, check_choice, check_count
+from moindre.core.errors import OptionError, check_choice, check_count, check_flag
 
 FLAGS = (
     "sheet",
@@ -52,8 +52,8 @@ class ReadOptions:
                 check_choice(name, getattr(self, name), choices)
         if self.header is not None:
             check_count("header", self.header, 0)
-        if self.dayfirst not in (None, True, False):
-            raise OptionError(f"dayfirst must be True or False; it is {self.dayfirst!r}.")
+        if self.dayfirst is not None:
+            check_flag("dayfirst", self.dayfirst)
 
     def check_none_given(self, because: str) -> None:
         for name in FLAGS:

@@ -5,7 +5,6 @@ quick as one over Parquet.
 """
 
 import bisect
-import glob
 import itertools
 import os
 import shutil
@@ -27,13 +26,12 @@ from moindre.core.summaries import Summary, merge
 from moindre.core.threads import WORKERS, map_reduce
 from moindre.data.files import Piece, columns_of_parquet, read_pieces, reading
 from moindre.data.reading.options import ReadOptions, option
+from moindre.data.streams.kinds import concatenated, kind_of
+from moindre.data.streams.paths import is_large, signature, stamp_of, unpacked_size
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
 
-# Below this size in memory, the rows are loaded.
-LARGE_BYTES = 2**27
 _BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 2_700_000, 250_000, 8
-_PACKING = 8  # how much smaller a gzipped file or a workbook is taken to be
 
 
 class _Part(NamedTuple):
@@ -58,55 +56,13 @@ def _remove(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def expand_paths(given: Any) -> list[str]:
-    """A name that exists is never taken for a pattern."""
-    paths = []
-    for path in map(os.path.expanduser, given if isinstance(given, list | tuple) else [given]):
-        is_pattern = not os.path.exists(path) and glob.has_magic(path)
-        found = sorted(filter(os.path.isfile, glob.glob(path, recursive=True))) if is_pattern else [path]
-        if not found or (path != "-" and not os.path.exists(found[0])):
-            raise DataError(f"There is no file {path!r}.")
-        if os.path.isdir(found[0]):
-            raise DataError(
-                f"{path!r} is a folder. For its tables, give a pattern such as {os.path.join(path, '*.parquet')!r}."
-            )
-        paths += found
-    return paths
-
-
-def _signature(path: str) -> bytes:
-    with reading(path), open(path, "rb") as stream:
-        return stream.read(4)
-
-
-def _kind(arrow_type: Any) -> str | None:
-    tests = {
-        None: pa.types.is_null,
-        "numbers": lambda each: pa.types.is_integer(each) or pa.types.is_floating(each) or pa.types.is_decimal(each),
-        "dates": lambda each: pa.types.is_date(each) or pa.types.is_timestamp(each),
-        "booleans": pa.types.is_boolean,
-    }
-    return next((kind for kind, test in tests.items() if test(arrow_type)), "text")
-
-
-def is_one_small_file(paths: list[str]) -> bool:
-    """Such a file is simply read, as is a pipe. Parquet is not, since its columns can be read apart."""
-    if len(paths) > 1 or not os.path.isfile(paths[0]):
-        return len(paths) == 1
-    return _signature(paths[0]) != b"PAR1" and _unpacked_size(paths[0]) <= LARGE_BYTES
-
-
-def _unpacked_size(path: str) -> int:
-    return os.path.getsize(path) * (_PACKING if _signature(path)[:2] in (b"\x1f\x8b", b"PK") else 1)
-
-
 class Files(Stream):
     def __init__(self, paths: list[str], options: ReadOptions) -> None:
         self._paths, self._options, self._starts = paths, options, [0]
         common = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
         self._labels = {path: os.path.relpath(path, common) for path in paths}
-        self._stamps = {path: _stamp(path) for path in paths}
-        self._parquet = {path: _open_parquet(path) for path in paths if _signature(path) == b"PAR1"}
+        self._stamps = {path: stamp_of(path) for path in paths}
+        self._parquet = {path: _open_parquet(path) for path in paths if signature(path) == b"PAR1"}
         if self._parquet:
             options.check_none_given("The files are Parquet")
         self.file, self.names = self._labels[paths[0]], tuple(self._names_in(paths[0]))
@@ -136,12 +92,12 @@ class Files(Stream):
         return sum(
             8 * self._parquet[path].metadata.num_rows * len(names)
             if path in self._parquet
-            else _unpacked_size(path) * len(names) / len(self._own_names)
+            else unpacked_size(path) * len(names) / len(self._own_names)
             for path in self._paths
         )
 
     def is_large(self, names: Sequence[str]) -> bool:
-        return self._size(names) > LARGE_BYTES
+        return is_large(self._size(names))
 
     def select(self, names: Sequence[str]) -> Self:
         return self._selected(names, may_spill=True)
@@ -155,7 +111,7 @@ class Files(Stream):
         if self._parts is None:
             chosen._kinds, chosen.notes = {}, []
             chosen._spill = _Spill() if may_spill and len(self._parquet) < len(self._paths) else None
-            with Progress("reading", sum(map(_unpacked_size, self._paths))) as progress:
+            with Progress("reading", sum(map(unpacked_size, self._paths))) as progress:
                 chosen._parts = [
                     part for path in self._paths for part in chosen._parts_of(path, progress) if part.n_rows
                 ]
@@ -170,7 +126,7 @@ class Files(Stream):
         source, file = self._parquet[path], self._labels[path]
         self._check_names(file, columns_of_parquet(source))
         schema = source.schema_arrow
-        self._check_kinds(file, {name: _kind(schema.field(self._own_names[name]).type) for name in self.names})
+        self._check_kinds(file, {name: kind_of(schema.field(self._own_names[name]).type) for name in self.names})
         parts, groups, first, count = [], [], 0, 0
         for group in range(source.num_row_groups):
             groups.append(group)
@@ -181,14 +137,12 @@ class Files(Stream):
         return parts
 
     def _parquet_reader(self, path: str, groups: list[int]) -> Callable[[Sequence[str], int], Iterator[Any]]:
-        metadata, stamp, is_alone = (
-            self._parquet[path].metadata,
-            self._stamps[path],
-            self._parquet[path].num_row_groups < WORKERS,
-        )
+        metadata = self._parquet[path].metadata
+        stamp = self._stamps[path]
+        is_alone = self._parquet[path].num_row_groups < WORKERS
 
         def batches(names: Sequence[str], size: int) -> Iterator[Any]:
-            if _stamp(path) != stamp:
+            if stamp_of(path) != stamp:
                 raise FitError(
                     f"{path!r} has changed since it was opened, and this needs its rows. Fit the model again."
                 )
@@ -204,7 +158,7 @@ class Files(Stream):
             table = piece.table()
             columns = {self._own_names[name]: table.raw(self._own_names[name]) for name in self.names}
             found = {
-                name: _kind(columns[own].type)
+                name: kind_of(columns[own].type)
                 for name in self.names
                 if columns[own := self._own_names[name]].null_count < piece.n_rows
             }
@@ -292,7 +246,7 @@ class Files(Stream):
             if chosen.n_rows and names
             else []
         )
-        columns = [_concatenated([batch.raw(name) for batch in batches]) for name in names]
+        columns = [concatenated([batch.raw(name) for batch in batches]) for name in names]
         table = Table(names, chosen.n_rows, columns.__getitem__, file=self.file)
         table.code, table.notes, table.name_row = self.code, list(chosen.notes), chosen.name_row
         return table
@@ -306,33 +260,6 @@ class _RowNames:
     def __call__(self, position: int) -> str:
         file, first_row = self.places[at := bisect.bisect_right(self.starts, position) - 1]
         return f"row {first_row + position - self.starts[at] + 1} of {file}"
-
-
-def _concatenated(arrays: list[Any]) -> Any:
-    """Whole numbers in one file may be fractions in another, and a column with no values has no type."""
-    tables = [pa.table({"": pa.nulls(len(each)) if each.null_count == len(each) else each}) for each in arrays]
-    if (
-        len(
-            {
-                pa.types.is_dictionary(each.schema.types[0])
-                for each in tables
-                if not pa.types.is_null(each.schema.types[0])
-            }
-        )
-        > 1
-    ):
-        tables = [each.cast(pa.schema({"": pa.large_string()})) for each in tables]
-    if (
-        len({pa.types.is_date(each.schema.types[0]) for each in tables if pa.types.is_temporal(each.schema.types[0])})
-        > 1
-    ):
-        tables = [each.cast(pa.schema({"": pa.timestamp("us")}), safe=False) for each in tables]
-    column = pa.concat_tables(tables, promote_options="permissive").column(0) if tables else pa.nulls(0)
-    return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    return ((found := os.stat(path)).st_size, found.st_mtime_ns) if os.path.isfile(path) else None
 
 
 def _open_parquet(path: str, metadata: Any = None, close: bool = True) -> Any:

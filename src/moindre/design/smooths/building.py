@@ -231,10 +231,8 @@ def _gap_note(specification: Specification, margin: Margin, name: str, distinct:
     values, edge = distinct[0], distinct.shape[1] // 20
     ratio = (values[-1] - values[0]) / (values[-1 - edge] - values[edge])
     far = values[-1] if values[-1] - values[-1 - edge] > values[edge] - values[0] else values[0]
-    cause, remedy = (
-        f"{name} has values such as {far:g}, far from the rest,",
-        'Correct them, take a log, or use bs = "cr".',
-    )
+    cause = f"{name} has values such as {far:g}, far from the rest,"
+    remedy = 'Correct them, take a log, or use bs = "cr".'
     if margin.basis == "tp" and ratio > _MOST_STRETCH:
         raise DataError(f"{cause} so the basis of {specification.label} would be all rounding error. {remedy}")
     is_coarse = ratio > (_COARSE_STRETCH if margin.basis == "ps" else 10 * _COARSE_STRETCH)

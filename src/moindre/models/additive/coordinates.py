@@ -50,11 +50,9 @@ def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: A
         if select and len(diagonals) and (is_free := ~diagonals.any(axis=0)).any():
             diagonals = np.vstack([diagonals, is_free])
         span, first = slice(at, at + own.shape[1]), len(penalty_owners)
-        basis[smooth.columns, span], owners[span], penalties[first : first + len(diagonals), span] = (
-            own,
-            number,
-            diagonals,
-        )
+        basis[smooth.columns, span] = own
+        owners[span] = number
+        penalties[first : first + len(diagonals), span] = diagonals
         penalty_owners += [number] * len(diagonals)
         at = span.stop
     basis = standardisation.from_data_units(basis[:, :at])

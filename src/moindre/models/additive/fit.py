@@ -217,11 +217,9 @@ class AdditiveFit(ParametricFit):
     def summary(self) -> Printout:
         """mgcv's printout."""
         family, glance = self._rows.family, self._glance
-        method, nobs, charged = (
-            self._smoothing.criterion.method,
-            glance["nobs"],
-            self._smoothing.criterion.gamma * glance["edf"],
-        )
+        method = self._smoothing.criterion.method
+        nobs = glance["nobs"]
+        charged = self._smoothing.criterion.gamma * glance["edf"]
         score = f"Method: {method}"
         if method == "GCV.Cp" and family.estimates_dispersion:
             score = f"GCV = {nobs * glance['deviance'] / (nobs - charged) ** 2:.5g}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError, OptionError, check_between, check_choice, listing
+from moindre.core.errors import DataError, OptionError, check_between, check_choice, check_flag, listing
 from moindre.core.families import GAUSSIAN, Family, family_named
 from moindre.core.summaries import Gram
 from moindre.core.threads import single_threaded_blas
@@ -59,8 +59,7 @@ def gam(
     check_between("gamma", gamma, 0, math.inf)
     if not isinstance(knots, Mapping | None):
         raise OptionError("knots must map predictors to their knots, as in {'month': [0, 12]}.")
-    if select not in (True, False):
-        raise OptionError(f"select must be True or False; it is {select!r}.")
+    check_flag("select", select)
     chosen = family_named(family, link)
     # The work is many small products, for which BLAS's own threads cost more than they save.
     with np.errstate(all="ignore"), single_threaded_blas():
@@ -99,12 +98,13 @@ def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Le
     """Knots come from the complete rows, so a design of the parametric terms and the smooths' arguments comes first."""
     specifications: tuple[Specification, ...] = ()
 
-    def rewrite(terms: Terms, table: Table) -> Terms:
+    def rewrite(terms: Terms, table: Table) -> tuple[Terms, set[int]]:
         nonlocal specifications
         parametric, specifications = split_smooths(
             terms if isinstance(inputs.formula_or_x, str) else with_smooths(terms, table)
         )
-        return parametric
+        margins = [margin for each in specifications for margin in each.margins if margin.basis != "re"]
+        return parametric, {at for margin in margins for at in margin.variables}
 
     learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite, streams=True)
     design = learning.design

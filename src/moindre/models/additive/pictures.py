@@ -44,10 +44,8 @@ def _draw(
     if smooth.rotation is None or not isinstance(node, Learned):
         panels.effect_quantiles(axes, coef, title)
         return
-    names, points = (
-        [design.variables[at].label for at in smooth.specification.variables],
-        fit._points(smooth, positions),
-    )
+    names = [design.variables[at].label for at in smooth.specification.variables]
+    points = fit._points(smooth, positions)
     low, high, own = points.min(axis=1), points.max(axis=1), np.ones(len(positions), dtype=bool)
     if (by := smooth.specification.by) is not None and smooth.level is not None:
         variable = design.variables[by]

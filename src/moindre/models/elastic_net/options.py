@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import OptionError, check_between, check_choice, check_count, suggestion
+from moindre.core.errors import OptionError, check_between, check_choice, check_count, check_flag, suggestion
+from moindre.data.frames import is_row
 
 FAMILIES = ("gaussian", "binomial", "poisson", "multinomial")
 MAX_LAMBDAS = 10_000
@@ -45,9 +46,8 @@ class Options:
         if self.lambda_min_ratio is not None:
             check_between("lambda_min_ratio", self.lambda_min_ratio, 0, 1)
         check_between("thresh", self.thresh, 0, 1)
-        for name in ("standardize", "intercept"):
-            if getattr(self, name) not in (True, False):
-                raise OptionError(f"{name} must be True or False; it is {getattr(self, name)!r}.")
+        check_flag("standardize", self.standardize)
+        check_flag("intercept", self.intercept)
 
 
 def _numbers(name: str, values: Any) -> Array:
@@ -72,7 +72,7 @@ def _spread(name: str, given: Any, default: float, names: Sequence[str]) -> Arra
     """From one number for all, one per predictor, or a mapping from some predictors' names."""
     if given is None:
         return np.full(len(names), default)
-    if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.index.inferred_type == "string"):
+    if isinstance(given, Mapping) or is_row(given):
         named = {str(key): value for key, value in given.items()}
         for unknown in named.keys() - names:
             raise OptionError(f"{name} names {unknown!r}, which is no predictor.{suggestion(str(unknown), names)}")

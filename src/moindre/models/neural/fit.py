@@ -11,7 +11,8 @@ from moindre.core.arrays import Array
 from moindre.core.errors import FitError, counted
 from moindre.design.design import INTERCEPT
 from moindre.models.neural.neurons import NeuronFit
-from moindre.models.neural.training import Trained, Training
+from moindre.models.neural.plan import Trained
+from moindre.models.neural.training import Training
 from moindre.report.neural import network_printout
 from moindre.report.text import Printout
 from moindre.solvers.neural.monitor import FIGURES
@@ -120,7 +121,7 @@ class NetworkFit(NeuronFit):
         ]
 
     def summary(self) -> Printout:
-        call = self._call("gradient_descent" if self._trained.plan.is_summed else "neuralnet")
+        call = f"{self._origin.function}({self._arguments})"
         coefficients = None if self._network.has_hidden else self._coefficient_table(self._coding.has_bias)
         return network_printout(
             call, self._description(), coefficients, self._figures, self._confusion_table, self.notes

@@ -10,7 +10,8 @@ from moindre.design.learning import Inputs, check_response
 from moindre.models.neural.cases import Cases
 from moindre.models.neural.fit import NetworkFit
 from moindre.models.neural.outputs import LOSSES, check_proportions
-from moindre.models.neural.training import Plan, Training
+from moindre.models.neural.plan import Plan
+from moindre.models.neural.training import Training
 from moindre.models.origin import fitter
 from moindre.solvers.neural.network import Network, activation_named
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from moindre.core.errors import OptionError, check_between, check_choice, check_count
+from moindre.core.errors import OptionError, check_between, check_choice, check_count, check_flag
 from moindre.core.threads import single_threaded_blas
 from moindre.design.learning import Inputs
 from moindre.models.neural import defaults
 from moindre.models.neural.cases import Cases
 from moindre.models.neural.fit import NetworkFit
 from moindre.models.neural.outputs import LOSSES, TASKS, output_layer
-from moindre.models.neural.training import OPTIMIZERS, Plan, Training
+from moindre.models.neural.plan import OPTIMIZERS, Plan
+from moindre.models.neural.training import Training
 from moindre.models.origin import fitter
 from moindre.solvers.neural.network import Network, activation_named
 
@@ -49,14 +50,10 @@ def neuralnet(
     check_choice("task", task, TASKS)
     check_choice("loss", loss, ("auto", *LOSSES))
     _check_training(optimizer, learning_rate, batch_size, l2, early_stopping, standardize)
-    for option, value, least in (
-        ("batch_size", batch_size, 1),
-        ("epochs", epochs, 1),
-        ("restarts", restarts, 1),
-        ("seed", seed, 0),
-    ):
-        if value is not None or option == "seed":
-            check_count(option, value, least)
+    check_count("seed", seed, 0)
+    for option, count in {"batch_size": batch_size, "epochs": epochs, "restarts": restarts}.items():
+        if count is not None:
+            check_count(option, count)
     widths = _widths(hidden)
     with np.errstate(all="ignore"), single_threaded_blas():
         name, own = activation_named(activation)
@@ -110,7 +107,6 @@ def _check_training(optimizer: str, rate: Any, batch_size: Any, l2: Any, early_s
         raise OptionError(f"batch_size is for sgd and adam; {optimizer} reads every row for each step.")
     if l2 is not None and (np.ndim(l2) or l2 != 0):
         check_between("l2", None if np.ndim(l2) else l2, 0, math.inf)  # type: ignore[arg-type]
-    if early_stopping not in (True, False, "auto"):
-        raise OptionError(f"early_stopping must be True, False or 'auto'; it is {early_stopping!r}.")
-    if standardize not in (True, False):
-        raise OptionError(f"standardize must be True or False; it is {standardize!r}.")
+    if early_stopping != "auto":
+        check_flag("early_stopping, unless 'auto',", early_stopping)
+    check_flag("standardize", standardize)

@@ -1,6 +1,5 @@
 """What the fits of networks and perceptrons share: predictions, their quality, and pictures."""
 
-import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,16 +7,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import special
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FitError, check_choice
 from moindre.data.columns import label
-from moindre.data.images import ImageRecipe, is_image_path
+from moindre.data.image_folders import is_image_path
+from moindre.data.images import ImageRecipe
 from moindre.design.design import INTERCEPT
 from moindre.models.fit import Fit, class_labels
 from moindre.models.neural.cases import Cases, Coding
-from moindre.models.neural.training import Units
+from moindre.models.neural.plan import Units
+from moindre.models.neural.quality import deviances
+from moindre.models.tables import by_row, untested
 from moindre.report.neural import Grid
 from moindre.solvers.neural.examples import map_batches
 from moindre.solvers.neural.network import Network
@@ -47,9 +48,7 @@ class NeuronFit(Fit):
     @property
     def _outputs(self) -> list[str]:
         response = self._learning.design.response
-        if self._network.sizes[-1] == 1:
-            return [response.label]
-        return [name or str(at + 1) for at, name in enumerate(response.suffixes)]
+        return [response.label] if self._network.sizes[-1] == 1 else response.column_names
 
     @property
     def _responses(self) -> list[str]:
@@ -120,7 +119,9 @@ class NeuronFit(Fit):
     @property
     def residuals(self) -> Array:
         """The response, or each class's indicator, less the fitted values."""
-        fitted = self.predict()
+        return self._residuals(self.fitted)
+
+    def _residuals(self, fitted: Array) -> Array:
         return self._observed(self._cases.y).reshape(fitted.shape) - fitted
 
     def _observed(self, y: Array) -> Array:
@@ -128,11 +129,8 @@ class NeuronFit(Fit):
 
     def augment(self) -> "pd.DataFrame":
         """A row per row used. With several outputs, the columns are grouped under `fitted` and `resid`."""
-        import pandas as pd
-
-        fitted, names = self.predict().reshape(len(self._cases.y), -1), ["fitted", "resid"]
-        columns = names if fitted.shape[1] == 1 else pd.MultiIndex.from_product([names, self._outputs])
-        return pd.DataFrame(np.hstack([fitted, self._observed(self._cases.y) - fitted]), self._cases.labels, columns)
+        fitted = self.fitted
+        return by_row(fitted, self._residuals(fitted), self._cases.labels, self._outputs)
 
     def tidy(self) -> "pd.DataFrame":
         """A row per weight: `term` is where it comes from, and `unit` where it goes. There are no standard errors."""
@@ -146,10 +144,9 @@ class NeuronFit(Fit):
             skip = int(number == 1 and not self._units.scaling[1, 0])
             terms = [INTERCEPT, *below][skip:]
             columns = {"term": terms * len(layer), "estimate": layer[:, skip:].ravel()}
-            columns |= dict.fromkeys(("std_error", "statistic", "p_value"), np.nan)
             frames.append(pd.DataFrame(columns | {"layer": number, "unit": np.repeat(units, len(terms))}))
             below = units
-        return pd.concat(frames, ignore_index=True)
+        return untested(pd.concat(frames, ignore_index=True))
 
     @property
     def _training_figures(self) -> Mapping[str, float]:
@@ -162,8 +159,7 @@ class NeuronFit(Fit):
         with np.errstate(all="ignore"):
             scores = self._scores(cases.checked_x())[rows]
             means, y, weights = self._means(scores), cases.y[rows], cases.weights[rows]
-            observed, shares = self._observed(y), weights / weights.sum()
-            figures = self._deviances(scores, means, observed, shares, float(weights.sum()))
+            figures = self._deviances(scores, means, self._observed(y), weights)
         if not self._classifies:
             return figures | {"nobs": len(rows)}, None
         codes = self._codes(means)
@@ -172,26 +168,8 @@ class NeuronFit(Fit):
         )
         return figures, self._counts(y, codes) if y.shape[1] == 1 else None
 
-    def _deviances(self, scores: Array, means: Array, observed: Array, shares: Array, total: float) -> dict[str, float]:
-        average = shares @ observed
-        if self._network.loss == "squared":
-            unit = np.abs(observed - average).max(axis=0)
-            left, null = (shares @ np.square((observed - each) / unit) for each in (means, average))
-            sums = {"deviance": float(left @ unit**2) * total, "null_deviance": float(null @ unit**2) * total}
-            return {"r_squared": 1 - float((left / null).mean())} | sums
-        if self._network.output == "sigmoid":
-            scores, observed = np.stack([0 * scores, scores], axis=2), np.stack([1 - observed, observed], axis=2)
-            average = np.stack([1 - average, average], axis=1)
-        best = special.xlogy(observed, observed)
-        deviance, null = (
-            2 * total * float(np.tensordot(shares, best - each, 1).sum())
-            for each in (observed * special.log_softmax(scores, axis=-1), special.xlogy(observed, average))
-        )
-        return {
-            "deviance": deviance,
-            "null_deviance": null,
-            "deviance_explained": 1 - deviance / null if null else math.nan,
-        }
+    def _deviances(self, scores: Array, means: Array, observed: Array, weights: Array) -> dict[str, float]:
+        return deviances(self._network, scores, means, observed, weights)
 
     def _counts(self, y: Array, codes: Array) -> Array:
         count = len(self._coding.classes)
@@ -220,9 +198,6 @@ class NeuronFit(Fit):
         return pd.DataFrame(
             counts, pd.Index(self.classes, name="observed"), pd.Index(self.classes, name="predicted"), copy=True
         )
-
-    def _call(self, function: str) -> str:
-        return f"{function}({self._learning.design.arguments if self._learning.unnamed_columns is None else 'x, y'})"
 
     def _coefficient_table(self, has_bias: bool) -> Grid:
         headers = self._outputs if len(self._outputs) > 1 else ["Estimate"]

@@ -11,9 +11,10 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, check_between, check_count, counted
 from moindre.design.learning import Inputs, check_response
+from moindre.models.collinearity import constant_note
 from moindre.models.neural.cases import Cases
 from moindre.models.neural.neurons import NeuronFit
-from moindre.models.neural.training import Units
+from moindre.models.neural.plan import Units
 from moindre.models.origin import fitter
 from moindre.report.neural import Grid, network_printout
 from moindre.report.text import Printout
@@ -37,14 +38,15 @@ def perceptron(x: Any, y: Any, threshold: float = 0, epochs: int = 1000) -> "Per
     with np.errstate(all="ignore"):
         cases = Cases.of(Inputs(x, y), as_classes=True)
         check_response(cases.coding.learning.design, "perceptron", takes_counts=False)
-        if max(abs(float(cases.x.min())), float(cases.x.max())) > 1e140:
+        width, low, high = cases.x.shape[1], cases.x.min(axis=0), cases.x.max(axis=0)
+        constant = constant_note(cases.coding.names, low == high, "no different from the threshold")
+        if max(-float(low.min()), float(high.max())) > 1e140:
             raise DataError("The squares of the inputs overflow. Use smaller units, or scale() them.")
-        width = cases.x.shape[1]
         scaling = np.array([np.zeros(width + 1), [cases.coding.has_bias, *np.ones(width)]])
         params, trace = train(cases.x, cases.y[:, 0], np.append(-threshold, np.zeros(width)), scaling[1, 0], epochs)
     scaling[1, 0] = 1.0
     network, units = Network((width, 1), "identity", "identity", "squared"), Units(scaling, np.zeros(1), np.ones(1))
-    notes, coding, converged = (*cases.notes, *_notes(trace)), cases.coding, not trace.mistakes
+    notes, coding, converged = (*cases.notes, *constant, *_notes(trace)), cases.coding, not trace.mistakes
     return PerceptronFit(
         notes, coding.learning, {}, converged, coding, cases, network, params, units, True, None, trace, threshold
     )
@@ -117,7 +119,7 @@ class PerceptronFit(NeuronFit):
             ["(Threshold)", *self._coding.names], ["Estimate"], np.append(self.threshold, self.weights)[:, None]
         )
         return network_printout(
-            self._call("perceptron"), lines, table, self._figures, self._confusion_table, self.notes
+            f"perceptron({self._arguments})", lines, table, self._figures, self._confusion_table, self.notes
         )
 
     def plot(self) -> "Figure":

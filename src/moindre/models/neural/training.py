@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,8 +11,9 @@ from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, FitError, check_between, counted, listing
 from moindre.core.progress import Progress
 from moindre.design.design import INTERCEPT
-from moindre.models.collinearity import near_collinearity_notes
+from moindre.models.collinearity import constant_note, near_collinearity_notes
 from moindre.models.neural.cases import Cases
+from moindre.models.neural.plan import Plan, Trained, Units
 from moindre.solvers.neural import full_batch
 from moindre.solvers.neural.examples import Columns, Examples
 from moindre.solvers.neural.minibatch import Schedule, minibatch
@@ -21,38 +22,9 @@ from moindre.solvers.neural.network import Network
 from moindre.solvers.neural.objective import Objective
 from moindre.solvers.neural.single_layer import SingleLayer
 
-OPTIMIZERS = ("gd", "sgd", "adam", "rprop", "lbfgs")
 # The largest slope, on standardised inputs, that counts as none.
 _FLAT, _FLAT_WITH_HIDDEN, _NOISY = 1e-8, 1e-5, 1e-2
 _QUICK = 20_000_000  # products in a pass
-
-
-class Plan(NamedTuple):
-    optimizer: str
-    limit: int
-    rate: float | None = None  # None lets the optimiser choose, and adapt
-    batch_size: int | None = None
-    l2: float | None = 0.0  # None, without hidden layers: only if there is no unique answer
-    stops_early: bool = False
-    may_stop: bool = True
-    restarts: int = 1
-    is_summed: bool = False  # the user's rate and losses are for the sum over the rows
-
-
-class Units(NamedTuple):
-    """How the data are scaled for the network."""
-
-    scaling: Array
-    centres: Array
-    scales: Array
-
-
-class Trained(NamedTuple):
-    params: Array
-    history: Array  # (records, the monitor's figures)
-    best_at: int
-    converged: bool
-    plan: Plan
 
 
 class Training:
@@ -71,11 +43,8 @@ class Training:
         self.validation: Examples | None = None
         if not self.columns.scaling(True, has_bias)[1, 1:].any():
             raise DataError("Every predictor is constant, so there is nothing to fit.")
-        if has_bias and len(constant := np.flatnonzero(self.columns.deviation == 0)):
-            effect = "ignored" if standardise else "no different from the bias"
-            self.notes.append(
-                f"{self._named(constant)} {'is' if len(constant) == 1 else 'are'} constant, and {effect}."
-            )
+        effect = "ignored" if standardise else "no different from the bias"
+        self.notes += constant_note(cases.coding.names, (self.columns.deviation == 0) & has_bias, effect)
 
     def _examples(self, x: Array, y: Array, weights: Array, rows: Array) -> Examples:
         scaling, centres, scales = self.units
@@ -226,17 +195,13 @@ class Training:
 
     def _stochastic(self, params: Array, plan: Plan, new_monitor: Callable[[], Monitor]) -> tuple[Monitor, bool, Plan]:
         """A rate that the user did not choose is cut until it does not diverge."""
-        network, is_adam, size = (
-            self.network,
-            plan.optimizer == "adam",
-            min(plan.batch_size or 32, len(self.examples.rows)),
-        )
+        network = self.network
+        is_adam = plan.optimizer == "adam"
+        size = min(plan.batch_size or 32, len(self.examples.rows))
         rate = plan.rate or (min(0.03 / math.sqrt(max(network.sizes[:-1])), 0.01) if is_adam else 0.01)
         while True:
-            monitor, schedule = (
-                new_monitor(),
-                Schedule(is_adam, rate, size, plan.limit, plan.rate is None, plan.may_stop),
-            )
+            monitor = new_monitor()
+            schedule = Schedule(is_adam, rate, size, plan.limit, plan.rate is None, plan.may_stop)
             try:
                 converged = minibatch(network, self.examples, params, plan.l2 or 0.0, monitor, schedule, self.rng)
                 # Losses of batches are noisy, and the first may come from a sample.
@@ -266,10 +231,8 @@ class Training:
         standard, (shift, factor) = self.columns.scaling(True, bool(self.units.scaling[1, 0])), self.units.scaling
         ratio = np.where(factor != 0, standard[1] / factor, 0.0)
         moved, shape = (standard[0] - shift) * standard[1], (self.network.sizes[1], len(ratio))
-        tolerance, first = (
-            self._unit * (slope or (_FLAT_WITH_HIDDEN if self.network.has_hidden else _FLAT)),
-            math.prod(shape),
-        )
+        tolerance = self._unit * (slope or (_FLAT_WITH_HIDDEN if self.network.has_hidden else _FLAT))
+        first = math.prod(shape)
 
         def is_flat(gradient: Array) -> bool:
             if abs(gradient.item(0)) > tolerance:

@@ -1,6 +1,5 @@
 """The result of `ppr`."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +12,7 @@ from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.standardisation import Standardisation
 from moindre.models.fit import Fit, class_labels
 from moindre.models.pursuit.whitening import Whitened
+from moindre.models.tables import by_row, untested
 from moindre.report.pursuit import ppr_printout
 from moindre.report.text import Printout
 from moindre.solvers.pursuit import Stage
@@ -53,11 +53,7 @@ class PursuitFit(Fit):
     @property
     def _responses(self) -> list[str]:
         response = self._learning.design.response
-        return (
-            [response.label]
-            if len(self._table.scales) == 1
-            else [name or str(at + 1) for at, name in enumerate(response.suffixes)]
-        )
+        return [response.label] if response.levels else response.column_names
 
     @property
     def _lengths(self) -> Array:
@@ -147,16 +143,11 @@ class PursuitFit(Fit):
     def tidy(self) -> "pd.DataFrame":
         """The directions, a row per column and ridge term. They have no standard errors."""
         long = self.directions.rename_axis("term").melt(var_name="ridge", value_name="estimate", ignore_index=False)
-        long = long.reset_index().assign(std_error=math.nan, statistic=math.nan, p_value=math.nan)
-        return long[["term", "estimate", "std_error", "statistic", "p_value", "ridge"]]
+        return untested(long.reset_index())
 
     def augment(self) -> "pd.DataFrame":
         """A row per row used. With several responses, the columns are grouped under `fitted` and `resid`."""
-        import pandas as pd
-
-        names = ["fitted", "resid"]
-        columns = names if len(self._table.scales) == 1 else pd.MultiIndex.from_product([names, self._responses])
-        return pd.DataFrame(np.hstack([self._fitted, self._table.y.T - self._fitted]), self._labels, columns)
+        return by_row(self.fitted, self.residuals, self._labels, self._responses)
 
     def summary(self) -> Printout:
         call = f"ppr({self._learning.design.arguments}, nterms = {self.nterms})"

@@ -62,9 +62,9 @@ KINDS = {
     **_kinds("solvers.penalised.losses", "Loss", "MultinomialLoss"),
     **_kinds("models.elastic_net.data", "NetData"),
     **_kinds("models.elastic_net.options", "Options", "PerColumn"),
-    **_kinds("models.elastic_net.glmnet", "PathFit"),
-    **_kinds("models.elastic_net.cv_glmnet", "CrossValidatedFit"),
-    "Validation": Kind("models.elastic_net.cv_glmnet:_Validation", ("folds", "paths")),
+    **_kinds("models.elastic_net.path_fit", "PathFit"),
+    **_kinds("models.elastic_net.validated_fit", "CrossValidatedFit"),
+    "Validation": Kind("models.elastic_net.validation:Validation", ("folds", "paths")),
     # gam
     **_kinds("solvers.smoothness", "Model", "Point"),
     **_kinds("solvers.additive", "Optimum"),
@@ -81,7 +81,7 @@ KINDS = {
     # networks
     **_kinds("solvers.neural.network", "Network"),
     **_kinds("models.neural.cases", "Coding"),
-    **_kinds("models.neural.training", "Plan", "Units", "Trained"),
+    **_kinds("models.neural.plan", "Plan", "Units", "Trained"),
     "Trace": Kind("solvers.neural.perceptron:Trace", ("updates",)),
     "NetworkFit": Kind("models.neural.fit:NetworkFit", ("_cases",), ("_quality",)),
     "PerceptronFit": Kind("models.neural.perceptron:PerceptronFit", ("_cases",), ("_quality",)),

@@ -59,11 +59,9 @@ class SingleLayer:
 
     def solve(self, l2: float, limit: int, monitor: Monitor) -> tuple[bool, Array | None]:
         """Whether it converged; and if classes are separated, so that no finite weights are best, by which inputs."""
-        objective, params, root = (
-            Objective(self.network, self.examples, l2),
-            np.zeros(self.network.n_params),
-            self._root(l2),
-        )
+        objective = Objective(self.network, self.examples, l2)
+        params = np.zeros(self.network.n_params)
+        root = self._root(l2)
         if l2 or self.network.output == "identity":
             return quasi_newton(objective, params, monitor, limit, 1e-7 if l2 else _EXACT, root), None
         # Near a finite minimum, the last digits of the gradient move the scores very little. Otherwise they run on.
