@@ -11,7 +11,6 @@ smartquotes = False
 
 default_role = "literal"  # docstrings put code between single backticks
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
