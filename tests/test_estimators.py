@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -76,3 +77,21 @@ def test_without_the_extras_the_rest_works():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "3\n"
     assert "[sklearn]" in done.stderr
+
+
+def test_coefficients_follow_the_features():
+    x = JOBS[["education", "income", "women"]]
+    expected = md.lm("prestige ~ education + women", JOBS).coef
+    np.testing.assert_allclose(
+        ms.LinearRegressor("women + education").fit(x, JOBS.prestige).coef_, [expected.education, 0, expected.women]
+    )
+
+
+def test_scores_agree_with_classes_under_any_link():
+    x, y = JOBS[["education"]], JOBS.prestige > 50
+    model = ms.GLMClassifier("cloglog").fit(x, y)
+    np.testing.assert_array_equal(model.decision_function(x) > 0, model.predict(x))
+    with pytest.raises(md.DataError):
+        model.fit(x * np.nan, y.map({True: "a", False: "b"}))
+    with pytest.raises(NotFittedError):
+        model.predict(x)

@@ -22,7 +22,9 @@ class Model(NamedTuple):
         """A classifier gets the sign of a numeric y."""
         if "classes" in self.traits and data.y.dtype == float:
             data = data.assign(y=(data.y > 1).astype(float).where(data.y.notna()))
-        return self.fitter(re.sub(r"\bx\b", "s(x)", formula) if "smooth" in self.traits else formula, data, **options)
+        return self.fitter(
+            re.sub(r"\bx\b", "s(x)", formula) if "smooth" in self.traits else formula, data=data, **options
+        )
 
 
 MODELS = {
@@ -260,7 +262,7 @@ def test_unseen_level(model, base):
 @each_model()
 def test_columns_are_matched_by_name(model, base):
     x, y = base[["x", "z"]], (base.y > 1) * 1 if "classes" in model.traits else base.y
-    fit = model.fitter(x, y)
+    fit = model.fitter(x=x, y=y)
     np.testing.assert_array_equal(fit.predict(base[["z", "y", "x"]]), fit.predict(x))
     with pytest.raises(md.DataError, match="fitted on 2 columns, but this x has 3"):
         model.fitter(x.to_numpy(), y).predict(base.to_numpy())

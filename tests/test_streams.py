@@ -2,9 +2,13 @@
 
 import os
 import pickle
+import subprocess
+import sys
 import warnings
+from decimal import Decimal
 from itertools import pairwise
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -18,7 +22,7 @@ from moindre.core import memory
 from moindre.data.reading import decoding
 from moindre.data.streams import files, paths, stream
 from moindre.design.smooths import covariates
-from moindre.models import folds
+from moindre.models import folds, parametric
 from moindre.models.elastic_net import validation
 
 
@@ -191,7 +195,7 @@ def test_rows_that_do_not_fit_are_refused_at_once(large, tmp_path, monkeypatch):
 
 def test_past_their_limits_knots_and_folds_still_ignore_the_split(large, tmp_path, monkeypatch):
     monkeypatch.setattr(covariates, "_MOST_POINTS", 400)
-    for module in (folds, cv_glmnet):
+    for module in (folds, validation):
         monkeypatch.setattr(module, "MOST_LISTED_ROWS", 100)
     sources, formula = [written(tmp_path, "parquet"), written(tmp_path, "csv", [DATA])], 'y ~ s(x, bs = "cr")'
     first, second = (md.gam(formula, each) for each in sources)
@@ -255,3 +259,122 @@ def test_a_worker_dies_in_mid_fit(client, tmp_path):
 
     assert_same("glm", partitioned().map_partitions(dying, meta=DATA[:0]))
     assert (tmp_path / "reads").stat().st_size > 5
+
+
+def each_source(parts, folder):
+    yield written(folder, "parquet", parts)
+    yield dd.from_delayed(
+        [dask.delayed(part) for part in parts], dd.utils.clear_known_categories(parts[0][:0]), verify_meta=False
+    )
+
+
+@pytest.fixture(params=["loaded", "streamed"])
+def any_size(request):
+    if request.param == "streamed":
+        request.getfixturevalue("large")
+
+
+@pytest.mark.parametrize("fitter", [md.lm, md.ppr])
+@pytest.mark.parametrize(
+    ("lists", "ordered", "expected"),
+    [
+        (["c", "b", "a"], False, "abc"),
+        (["ba", "cba"], False, "cba"),
+        (["ca", "cba"], True, "cba"),
+        (["cba", "abc"], False, "abc"),
+    ],
+)
+def test_pieces_with_their_own_categories(fitter, lists, ordered, expected, any_size, tmp_path):
+    rows = DATA[["x", "y"]][::50]
+    parts = [
+        rows.assign(g=pd.Categorical(np.resize([*own], len(rows)), [*own], ordered), y=rows.y + at)
+        for at, own in enumerate(lists)
+    ]
+    whole = pd.concat([part.astype({"g": object}) for part in parts]).astype(
+        {"g": pd.CategoricalDtype([*expected], ordered)}
+    )
+    for source in each_source(parts, tmp_path):
+        pd.testing.assert_frame_equal(fitter("y ~ x + g", source).tidy(), fitter("y ~ x + g", whole).tidy())
+
+
+def test_pieces_that_disagree_on_an_order(any_size, tmp_path):
+    parts = [DATA[:40].assign(g=pd.Categorical([*own] * 20, [*own], True)) for own in ("ab", "bc")]
+    for source in each_source(parts, tmp_path):
+        with pytest.raises(md.DataError, match="'g' is ordered, but .* do not agree"):
+            md.lm("y ~ g", source)
+
+
+def test_types_that_differ_between_files(any_size, tmp_path):
+    first, second, third = (DATA[["y", "g"]][at:900:3].dropna() for at in range(3))
+    stamps = pd.to_datetime(np.arange(len(first)), unit="h", utc=True)
+    parts = [
+        first.assign(big=2**60 + 2**40 * first.index, when=stamps.tz_convert("Asia/Tokyo")),
+        second.assign(big=2.0**60, when=stamps[0]),
+        third.assign(big=2.0**60, when=stamps[0].tz_localize(None), g=np.nan),
+    ]
+    whole = pd.concat([part.assign(when=pd.to_datetime(part.when, utc=True)) for part in parts])
+    formula = 'y ~ big + when + I(g > "b")'
+    np.testing.assert_allclose(md.lm(formula, written(tmp_path, "parquet", parts)).coef, md.lm(formula, whole).coef)
+
+
+@pytest.mark.parametrize("formula", ["y ~ . - fold", "y ~ x + fold + k"])
+def test_a_partitioned_folder(formula, any_size, tmp_path):
+    DATA.to_parquet(tmp_path / "table", partition_cols=["fold", "k"])
+    for source in (tmp_path / "table", [str(tmp_path / "table/*/*/*.parquet")]):
+        pd.testing.assert_series_equal(md.lm(formula, source).coef.sort_index(), md.lm(formula, DATA).coef.sort_index())
+
+
+def test_constants_are_not_columns_of_another_case(tmp_path):
+    (data := DATA.assign(t=DATA.x, PI=DATA.w)).to_csv(tmp_path / "table.csv", index=False)
+    formula = "y ~ I(flag == T) + sin(pi * z)"
+    np.testing.assert_allclose(md.lm(formula, tmp_path / "table.csv").coef, md.lm(formula, data).coef)
+
+
+def test_polars_categories_do_not_follow_the_rows():
+    frame = pl.from_pandas(DATA).sort("fold", descending=True)
+    for kind, names in [(pl.Categorical, ["foldq", "foldr"]), (pl.Enum(["q", "r", "p"]), ["foldr", "foldp"])]:
+        assert md.lm("y ~ fold", frame.cast({"fold": kind})).coef.index[1:].tolist() == names
+
+
+def test_a_lazy_frame_computes_only_what_is_used():
+    assert_same("glm", pl.from_pandas(DATA).lazy().with_columns(broken=pl.col("fold").cast(int)))
+
+
+def test_pictures_of_a_stream_come_from_a_sample(large, monkeypatch, tmp_path):
+    monkeypatch.setattr(parametric, "_MOST_DRAWN_ROWS", 200)
+    source = written(tmp_path, "parquet")
+    line, curve = md.lm("y ~ x + g", source), md.gam("y ~ s(x) + g", source)
+    for figure in (line.plot(), line.plot_fit(), curve.plot(residuals=True), curve.plot_diagnostics()):
+        assert "sample of the 2,899 rows" in figure.get_supxlabel()
+        assert 100 < len(figure.axes[0].collections[0].get_offsets()) <= 200
+    assert 0.7 < curve.k_check().k_index.item() < 1.3
+
+
+def test_dask_collections_are_paired_row_by_row():
+    frame = dd.from_pandas(DATA.dropna(), npartitions=24).shuffle("k", npartitions=3)
+    expected = md.lm("y ~ x", DATA.dropna(), weights="w").coef
+    np.testing.assert_allclose(md.lm(frame[["x"]], frame.y, weights=frame.w).coef, expected)
+    np.testing.assert_allclose(md.lm("y ~ x", frame, weights=frame.w).coef, expected)
+    assert_same("glm", dd.from_pandas(DATA, npartitions=3).categorize("fold"))
+
+
+def test_periods_in_parquet_are_dates(tmp_path):
+    (data := DATA.assign(k=pd.PeriodIndex.from_ordinals(DATA.k + 600, freq="M"))).to_parquet(tmp_path / "t.parquet")
+    code = f"import moindre; print(moindre.lm('y ~ k', {str(tmp_path / 't.parquet')!r}).coef.k)"
+    assert float(subprocess.check_output([sys.executable, "-c", code])) == pytest.approx(md.lm("y ~ k", data).coef.k)
+
+
+def test_rare_kinds_of_column():
+    y, labels = [1.0, 2, 3, 4, 5, 7], pa.array(["a", "b", None] * 2).dictionary_encode(null_encoding="encode")
+    assert md.lm("y ~ g", {"y": y, "g": labels}).glance().nobs == 4
+    for x in ([Decimal(1), 2.0, 3, 4, 5, 7], pl.Series(y, dtype=pl.Object)):
+        assert md.lm("y ~ x - 1", {"one": np.array(1), "y": y, "x": x}).coef.x == pytest.approx(1)
+    with pytest.raises(md.DataError, match="'x' has the data's row labels in another order"):
+        md.lm("y ~ x", {"y": DATA.y, "x": DATA.x[::-1]})
+
+
+def test_files_share_one_order_of_day_and_month(tmp_path):
+    for name, day in {"a": "13/01/2020", "b": "01/13/2020"}.items():
+        (tmp_path / f"{name}.csv").write_text(f"y,day\n1,{day}\n2,02/01/2020\n4,03/01/2020\n")
+    with pytest.raises(md.DataError, match="'01/13/2020' in row 1 of b.csv"):
+        md.lm("y ~ day", tmp_path / "*.csv")

@@ -205,7 +205,8 @@ def test_columns_are_matched_by_name(base, fitter):
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda d: d, lambda d: d.date, lambda d: d.tz_localize("Asia/Tokyo"), lambda d: d.astype(str)]
+    "spell",
+    [lambda d: d, lambda d: d.date, lambda d: d.tz_localize("UTC").tz_convert("Asia/Tokyo"), lambda d: d.astype(str)],
 )
 def test_dates_are_days_since_1970(base, fitter, spell):
     dates = pd.date_range("2020-01-01", periods=50)

@@ -40,7 +40,7 @@ def test_published_scores(opponent, plain, draw_as_loss):
 
 def test_the_adaptive_player_finds_the_best_reply_to_a_chain():
     chain = [[0.1, 0.8, 0.1], [0.1, 0.1, 0.8], [0.8, 0.1, 0.1]]
-    assert match(AdaptiveMarkovPlayer(), MarkovPlayer(chain), 5000) == pytest.approx(0.7, abs=0.04)
+    assert match(AdaptiveMarkovPlayer(), MarkovPlayer(transitions=chain), 5000) == pytest.approx(0.7, abs=0.04)
 
 
 def test_five_moves_and_the_tournament():
@@ -50,7 +50,8 @@ def test_five_moves_and_the_tournament():
 
 
 @pytest.mark.parametrize(
-    "mistake", [lambda: NeuralPlayer(4), lambda: NeuralPlayer().observe(0, 3), lambda: MarkovPlayer(np.ones((3, 3)))]
+    "mistake",
+    [lambda: NeuralPlayer(4), lambda: NeuralPlayer().observe(0, 3), lambda: MarkovPlayer(transitions=np.ones((3, 3)))],
 )
 def test_refusals(mistake):
     with pytest.raises(md.OptionError):

@@ -52,6 +52,13 @@ def bundled_name(data: str) -> str | None:
     return None
 
 
+def holds_images(data: str) -> bool:
+    """Any folder but one of Parquet files is taken for pictures."""
+    from moindre.data.streams.paths import parquet_in
+
+    return os.path.isdir(folder := os.path.expanduser(data)) and not parquet_in(folder)
+
+
 def open_data(data: str, options: dict[str, Any]) -> tuple[Any, str | None]:
     """The table, and for a bundled one its usual response."""
     from moindre.data.frames import open_table
@@ -73,6 +80,7 @@ def default_formula(response: str | None, columns: list[str], weights: str | Non
 def check_outputs(outputs: Mapping[str, str | None], *inputs: str) -> None:
     """Before any work: each can be written, and none is an input or another output."""
     paths = [os.path.expanduser(each) for each in inputs if each != "-"]
+    paths += [os.path.join(glob.escape(path), "**", "*.parquet") for path in paths if os.path.isdir(path)]
     taken = [
         os.path.realpath(found)
         for path in paths

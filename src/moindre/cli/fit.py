@@ -1,6 +1,5 @@
 """`moindre fit`."""
 
-import os
 import re
 import warnings
 from enum import StrEnum
@@ -96,7 +95,7 @@ def fit(
     multiline: given.Multiline = None,
 ) -> None:
     """Fit a model and print its summary."""
-    is_folder = os.path.isdir(os.path.expanduser(data))
+    is_folder = given.holds_images(data)
     model = model or (Model.NEURALNET if is_folder else Model.GLM if family or link else Model.LM)
     given.check_outputs({"--save": save, "--report": report}, data)
     chosen = {name: value for name, value in context.params.items() if value is not None and name in _ALL_OPTIONS}

@@ -132,7 +132,7 @@ def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> It
     from moindre.data.files import read_pieces
     from moindre.data.streams.paths import expand_paths
 
-    if os.path.isdir(data) and data.lower() not in md.datasets.RESPONSES:
+    if given.holds_images(data) and data.lower() not in md.datasets.RESPONSES:
         raise DataError(f"{data!r} is a folder, but this model was not fitted on images.")
     design = fit._learning.design
     # A label such as 007 must not become a number just because the new rows hold no other kind.

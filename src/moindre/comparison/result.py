@@ -37,6 +37,7 @@ class Comparison:
 
     @property
     def measure(self) -> str:
+        """What `error` is."""
         return "log loss" if self._classifies else "root mean squared error"
 
     @property
@@ -59,6 +60,7 @@ class Comparison:
         self.best.save(path)
 
     def summary(self) -> Printout:
+        """The table, and the advice."""
         scored = self._table.dropna(subset="error").drop(columns="failure", errors="ignore")
         columns = [
             (str(name), [f"{each:.2f}" for each in own] if name == "seconds" else _rounded(own.tolist()))

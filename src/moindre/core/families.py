@@ -63,7 +63,7 @@ class Family:
     @property
     def is_bounded(self) -> bool:
         """Whether finite coefficients can put a mean on the edge of its range, and the maximum may lie there."""
-        return self.discrete and self.link.tails is None and (self.base_name, self.link.name) != ("poisson", "log")
+        return self.discrete and self.link.tails is None and not (self.positive_mean and self.link.name == "log")
 
     def allows(self, y: Any) -> Any:
         return np.isfinite(y)

@@ -126,18 +126,6 @@ def recode(column: Column, levels: tuple[Level, ...]) -> Array:
     return factor.lookup(codes, -1)
 
 
-def joined(parts: Sequence[Column]) -> Column:
-    """One after another. A part with no values may be of any kind."""
-    factors = [part for part in parts if isinstance(part, Factor)]
-    if not factors:
-        return np.concatenate(parts)  # type: ignore[arg-type]
-    levels = tuple(dict.fromkeys(level for factor in factors for level in factor.levels))
-    codes = np.concatenate([recode(part, levels) for part in parts])
-    return (
-        text(codes, list(map(label, levels))) if factors[0].kind == "text" else Factor(codes, levels, factors[0].kind)
-    )
-
-
 def from_values(values: Sequence[Level | None]) -> Column:
     """A column from a few Python values, coerced as by R's `c`."""
     kinds = {type(value) for value in values if value is not None}

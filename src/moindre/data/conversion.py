@@ -1,13 +1,15 @@
 """Turns a NumPy, pandas or Arrow array into a column, without a copy where it already holds numbers."""
 
 from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError
-from moindre.data.columns import Column, Factor, Level, label, logical, text
+from moindre.data.columns import Column, Factor, Level, label, logical, recode, text
 
 _DAY = np.timedelta64(1, "D")
 
@@ -21,7 +23,7 @@ def to_column(values: Any, name: str) -> Column:
     if library == "pyarrow":
         return _from_arrow(values, name)
     if library == "polars" and hasattr(values, "dtype"):
-        return _from_arrow(values.to_arrow(), name)
+        return _from_polars(values, name)
     if library == "pandas" and values.ndim == 1:
         return _from_pandas(getattr(values, "array", values), name)
     if isinstance(values, np.ma.MaskedArray) and values.ndim == 1:
@@ -69,10 +71,11 @@ def _from_objects(values: Array, name: str) -> Column:
             return logical(np.where(absent, False, values).astype(bool), absent)
         if found == "integer" and not absent.any() and np.abs(values).max() < 2**63:
             return values.astype(np.int64)
-        if found in ("integer", "floating", "mixed-integer-float", "decimal"):
+        is_mixed = found.startswith("mixed") and all(isinstance(each, Real | Decimal) for each in values[~absent])
+        if is_mixed or found in ("integer", "floating", "decimal"):
             return np.where(absent, np.nan, values).astype(np.float64)
         if found in ("date", "datetime", "datetime64"):
-            return _from_pandas(pd.to_datetime(values).array, name)
+            return _from_pandas(pd.to_datetime(values, utc=True).array, name)
         if found in ("timedelta", "timedelta64"):
             return _from_pandas(pd.to_timedelta(values).array, name)
     try:
@@ -92,12 +95,24 @@ def _from_pandas(array: Any, name: str) -> Column:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        array = array.tz_localize(None)
+        array = array.tz_convert(None)
     elif isinstance(dtype, pd.PeriodDtype):
         array = array.to_timestamp()
     elif dtype.kind in "iuf" and array.isna().any():
         return np.asarray(array.astype(np.float64))
     return _from_numpy(np.asarray(array), name)
+
+
+def _from_polars(series: Any, name: str) -> Column:
+    """A Categorical's order is an accident of the rows, so it is sorted. An Enum is Polars' one way to set an order."""
+    kind = type(series.dtype).__name__
+    if kind in ("Object", "Int128", "UInt128"):
+        return to_column(series.to_list(), name)
+    column = _from_arrow(series.to_arrow(), name)
+    if not isinstance(column, Factor) or kind not in ("Categorical", "Enum"):
+        return column
+    column = column if kind == "Enum" else text(column.codes, list(map(label, column.levels)))
+    return Factor(column.codes, column.levels, "factor")
 
 
 def _from_arrow(array: Any, name: str) -> Column:
@@ -109,12 +124,15 @@ def _from_arrow(array: Any, name: str) -> Column:
         return text(_codes(encoded), encoded.dictionary.to_pylist())
     if pa.types.is_dictionary(kind):
         encoded = _in_one_piece(array)
-        levels = tuple(map(_level, encoded.dictionary.to_pylist()))
-        return Factor(_codes(encoded), levels, "ordered" if kind.ordered else "factor")
-    if pa.types.is_timestamp(kind) and kind.tz:
-        import pyarrow.compute as pc
-
-        array = pc.local_timestamp(array)
+        levels = tuple(map(_level, values := encoded.dictionary.to_pylist()))
+        found = Factor(_codes(encoded), levels, "ordered" if kind.ordered else "factor")
+        # A dictionary may repeat a value, or hold a null.
+        distinct = tuple(dict.fromkeys(level for level, value in zip(levels, values) if value is not None))
+        return Factor(recode(found, distinct), distinct, found.kind)
+    if getattr(kind, "extension_name", "") == "pandas.period":
+        return _from_pandas(array.to_pandas().array, name)
+    if pa.types.is_time(kind):
+        return _from_arrow(array.cast(pa.string()), name)
     return _from_numpy(array.to_numpy(zero_copy_only=False), name)
 
 
@@ -130,6 +148,8 @@ def _codes(encoded: Any) -> Array:
 def _level(value: Any) -> Level:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, date | timedelta):
         return str(value).removesuffix(" 00:00:00")
     return value if type(value) in (str, float, int, bool) else str(value)

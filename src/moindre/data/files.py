@@ -179,6 +179,19 @@ def _call(readers: Sequence[Callable[[], Any]], at: int) -> Any:
     return readers[at]()
 
 
+def open_parquet(file: Any, **options: Any) -> Any:
+    from pyarrow import parquet
+
+    source = parquet.ParquetFile(file, **options)
+    if any((field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period" for field in source.schema_arrow):
+        import pandas as pd
+
+        # Arrow takes periods for plain counts, until pandas has once shown it one.
+        pa.array(pd.PeriodIndex([], freq="D"))
+        return parquet.ParquetFile(file, **options)
+    return source
+
+
 def columns_of_parquet(source: Any) -> list[str]:
     """pandas stores a frame's row labels as columns, which the `.` of a formula must not take for predictors."""
     schema = source.schema_arrow
@@ -187,9 +200,7 @@ def columns_of_parquet(source: Any) -> list[str]:
 
 
 def _parquet(stream: Any, file: str, whole: bool) -> Iterator[Piece]:
-    from pyarrow import parquet
-
-    source = parquet.ParquetFile(stream)
+    source = open_parquet(stream)
     names = columns_of_parquet(source)
     is_whole, first_row = whole or not source.metadata.num_rows, 0
     for table in [source.read(names)] if is_whole else source.iter_batches(PIECE_ROWS, columns=names):

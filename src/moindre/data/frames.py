@@ -10,20 +10,30 @@ import numpy as np
 
 from moindre.core.errors import DataError, counted
 from moindre.data.streams.stream import Stream
-from moindre.data.table import Table
+from moindre.data.table import Table, check_same_order
 
 
 def may_stream(data: Any) -> bool:
-    is_paths = (
-        isinstance(data, list)
-        and bool(data)
-        and all(isinstance(each, os.PathLike) or (isinstance(each, str) and os.path.isfile(each)) for each in data[:2])
-    )
-    return (
-        isinstance(data, str | os.PathLike | Stream)
-        or is_paths
-        or type(data).__module__.startswith(("dask.dataframe", "dask_expr"))
-    )
+    is_paths = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str | os.PathLike)
+    is_elsewhere = type(data).__module__.startswith(("dask.dataframe", "dask_expr", "polars.lazyframe"))
+    return isinstance(data, str | os.PathLike | Stream) or is_paths or is_elsewhere
+
+
+class _LazyFrame(Stream):
+    """Polars computes only the columns that are asked for."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, tuple(frame.collect_schema().names())
+
+    def is_large(self, names: Sequence[str]) -> bool:
+        return False
+
+    def load(self, names: Sequence[str]) -> Table:
+        import polars
+
+        self.check_names(names)
+        # Polars would take a name such as ^a$ for a pattern.
+        return open_table(self._frame.select([polars.nth(self.names.index(name)) for name in names]).collect())
 
 
 def open_rows(data: Any, options: Any = None) -> Table | Stream:
@@ -36,6 +46,8 @@ def open_rows(data: Any, options: Any = None) -> Table | Stream:
         from moindre.data.streams.dask import DaskFrame
 
         return DaskFrame(data if data.ndim == 2 else data.to_frame())
+    if hasattr(data, "collect_schema"):
+        return _LazyFrame(data)
     from moindre.data.files import open_file
     from moindre.data.reading.options import ReadOptions
     from moindre.data.streams.files import Files
@@ -43,7 +55,7 @@ def open_rows(data: Any, options: Any = None) -> Table | Stream:
 
     paths, options = expand_paths(data), options or ReadOptions()
     rows = open_file(paths[0], options) if is_one_small_file(paths) else Files(paths, options)
-    rows.code = repr(list(map(os.fspath, data)) if isinstance(data, list) else os.fspath(data))
+    rows.code = repr(list(map(os.fspath, data)) if isinstance(data, list | tuple) else os.fspath(data))
     return rows
 
 
@@ -66,8 +78,6 @@ def open_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
         return _from_mapping({name: data[name] for name in data.dtype.names})
     if type(data).__module__.startswith("polars") and hasattr(data, "to_series"):
         return Table(data.columns, data.height, data.to_series)
-    if hasattr(data, "collect_schema"):
-        return open_table(data.collect())
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         import pyarrow
 
@@ -82,7 +92,11 @@ def open_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
 
 def has_column_names(data: Any) -> bool:
     """Whether `data` is a table, as opposed to a bare array or list."""
-    if isinstance(data, str | os.PathLike | Mapping | Stream | Table) or hasattr(data, "columns"):
+    if (
+        isinstance(data, str | os.PathLike | Mapping | Stream | Table)
+        or hasattr(type(data), "columns")
+        or hasattr(data, "columns")
+    ):
         return True
     return bool(getattr(getattr(data, "dtype", None), "names", None))
 
@@ -128,10 +142,18 @@ def _from_arrow(table: Any) -> Table:
 
 def _from_mapping(data: dict[Any, Any]) -> Table:
     """A single value stands for a whole column of it."""
-    columns = list(data.values())
-    is_single = [isinstance(column, str) or not hasattr(column, "__len__") for column in columns]
+    names, columns = list(map(str, data)), list(data.values())
+    is_single = [
+        isinstance(column, str) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
+        for column in columns
+    ]
     n_rows = next((len(column) for column, single in zip(columns, is_single) if not single), 1)
     index = next((column.index for column in columns if hasattr(column, "iloc")), None)
-    return Table(
-        [str(name) for name in data], n_rows, lambda i: [columns[i]] * n_rows if is_single[i] else columns[i], index
-    )
+
+    def read(at: int) -> Any:
+        column = columns[at]
+        if hasattr(column, "iloc"):
+            check_same_order(index, column.index, f"Column {names[at]!r}")
+        return [column[()] if isinstance(column, np.ndarray) else column] * n_rows if is_single[at] else column
+
+    return Table(names, n_rows, read, index)

@@ -10,7 +10,8 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import WORKERS, map_reduce
-from moindre.data.columns import Column, joined
+from moindre.data.columns import Column
+from moindre.data.joining import joined
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Chunk, Table
 

@@ -75,7 +75,7 @@ class Table:
             raise DataError(f"{role} has {len(column)} values, but the data have {self.n_rows} rows.")
         index = getattr(values, "index", None)
         if hasattr(index, "equals") and self.index is not None:
-            _check_same_order(self.index, index, role)
+            check_same_order(self.index, index, role)
         self.columns[name] = column
 
     def select(self, names: Iterable[str], copy: bool = False, rows: Array | None = None) -> "Table":
@@ -172,7 +172,7 @@ def respelled(names: tuple[str, ...], wanted: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def _check_same_order(index: Any, other: Any, role: str) -> None:
+def check_same_order(index: Any, other: Any, role: str) -> None:
     if not index.equals(other) and other.isin(index).all():
         raise DataError(
             f"{role} has the data's row labels in another order. Reorder it with .loc[data.index], "

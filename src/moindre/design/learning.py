@@ -151,7 +151,8 @@ def _from_stream(stream: Stream, terms: Terms, inputs: Inputs, streams: bool) ->
 
 def adopt_formula_spellings(formula: str, table: Table | Stream) -> None:
     if table.file:
-        table.adopt_spellings([name for side in parse(formula) if side is not None for name in names_in(side)])
+        names = [name for side in parse(formula) if side is not None for name in names_in(side)]
+        table.adopt_spellings([name for name in names if name not in BUILT_IN])
 
 
 def _other_columns(table: Table | Stream, *beside: Any) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from moindre.core.arrays import Array
 from moindre.core.errors import FormulaError
 from moindre.core.summaries import Extent
 from moindre.data.columns import Column, Factor, as_factor, from_values, missing, numbers, recode, text, to_values
-from moindre.data.streams.stream import MOST_LEVELS, Levels
+from moindre.data.joining import MOST_LEVELS, Distinct
 from moindre.data.table import Chunk
 from moindre.formula.evaluation import evaluate
 from moindre.formula.syntax import Node, deparse, names_in
@@ -180,12 +180,12 @@ def distinct_rows(nodes: Sequence[Node], rows: Chunk) -> list[Column]:
     if stream is None:
         return examples
 
-    def combinations(chunk: Chunk) -> Levels:
+    def combinations(chunk: Chunk) -> Distinct:
         columns, cells = [evaluate(node, chunk) for node in nodes], np.zeros(chunk.n_rows, np.int64)
         for factor in map(as_factor, columns):
             _, firsts, cells = np.unique(cells * (len(factor.levels) + 1) + factor.codes + 1, True, True)
         values = (to_values(each[firsts]) if isinstance(each, Factor) else each[firsts].tolist() for each in columns)
-        return Levels([tuple(None if value != value else value for value in row) for row in zip(*values)])
+        return Distinct([tuple(None if value != value else value for value in row) for row in zip(*values)])
 
     names = tuple(dict.fromkeys(name for node in nodes for name in names_in(node)))
     if len(found := stream.reduce(combinations, _CHUNK_ROWS, names).seen) > MOST_LEVELS:

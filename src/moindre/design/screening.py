@@ -62,7 +62,7 @@ def finite_rows(block: Block) -> Array:
 def rows_changed() -> FitError:
     return FitError(
         "The data have changed since this model was fitted, and this result needs its rows. "
-        "Fit it again, or fit a copy of data that you mean to change."
+        "Fit it again, on a copy of data that you mean to change, or a Dask frame that is persisted."
     )
 
 

@@ -58,6 +58,9 @@ def _comparable(left: Column, right: Column, needs_order: bool) -> tuple[Array, 
             raise FormulaError(f"an ordered factor compares only with its levels, {listing(map(label, left.levels))}")
         return left.codes, ranks
     if not isinstance(right, Factor):
+        if missing(right).all():
+            # A piece of a column may hold no values, and so not show that it is one of labels.
+            return left.codes, right
         readings = left.lookup([read_number_or_date(label(level)) for level in left.levels])
         if needs_order and (np.isnan(readings) != missing(left)).any():
             raise NotNumbersError

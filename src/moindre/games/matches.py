@@ -19,7 +19,7 @@ PLAYERS: dict[str, Callable[[int, int, int], Player]] = {
     "neural": lambda moves, memory, seed: NeuralPlayer(moves, memory, False, seed),
     "draw-as-loss": lambda moves, memory, seed: NeuralPlayer(moves, memory, True, seed),
     "adaptive": lambda moves, _, seed: AdaptiveMarkovPlayer(moves, seed),
-    "markov": lambda moves, _, seed: MarkovPlayer(None, moves, seed),
+    "markov": lambda moves, _, seed: MarkovPlayer(moves, seed),
     "cycle": lambda moves, _, seed: CyclePlayer((), moves),
     "pairs": lambda moves, _, seed: CyclePlayer(sorted([*range(moves)] * 2), moves),
     "uniform": lambda moves, _, seed: Player(moves, seed),

@@ -23,9 +23,11 @@ class Player:
         self.moves, self._rng = moves, np.random.default_rng([seed, *type(self).__name__.encode()])
 
     def move(self) -> int:
+        """Its next move, from 0."""
         return int(self._rng.integers(self.moves))
 
     def observe(self, own: int, other: int) -> None:
+        """Tells it both moves of the round."""
         check_moves(self.moves, own, other)
 
     def draws_like(self, other: "Player") -> bool:
@@ -71,7 +73,7 @@ class MarkovPlayer(Player):
     Without `transitions`, the rows are drawn at random.
     """
 
-    def __init__(self, transitions: Any = None, moves: int | None = None, seed: int = 0) -> None:
+    def __init__(self, moves: int | None = None, seed: int = 0, *, transitions: Any = None) -> None:
         super().__init__(moves or (len(transitions) if isinstance(transitions, Sized) else 3), seed)
         size = self.moves
         try:

@@ -35,7 +35,10 @@ _TITLES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """An immutable result. Tables are built when asked for, so changing one never changes the fit."""
+    """An immutable result. Tables are built when asked for, so changing one never changes the fit.
+
+    `notes` are what the user should know, such as rows dropped. Those that put the result in doubt are also warnings.
+    """
 
     notes: tuple[str, ...]
     _learning: Learning
@@ -44,6 +47,7 @@ class Fit:
 
     @property
     def formula(self) -> str:
+        """As R would print it."""
         return self._learning.design.formula
 
     @property

@@ -62,6 +62,7 @@ def glm(
 ) -> "GeneralisedFit":
     """Fits a generalised linear model, from `(formula, data)` or `(x, y)`.
 
+    `family` is "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "quasibinomial" or "quasipoisson", and
     `link` defaults to the family's, as in R. `weights` and `offset` are a column's name, or an array with an entry per
     row. `start` has a value per coefficient. It stops once the deviance would fall by under `epsilon` of itself.
     """

@@ -1,6 +1,7 @@
 """Remembers how a fit was asked for, so that a report can give the call that reproduces it."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -56,13 +57,29 @@ def data_code(data: Any) -> str:
     return repr(os.fspath(data)) if isinstance(data, str | os.PathLike) else "data"
 
 
+def _respell(keywords: dict[str, Any], own: tuple[str, ...]) -> None:
+    """Every fitter takes `formula` and `data`, or `x` and `y`, whichever pair its signature has."""
+    for spellings, name in zip((("formula", "x"), ("data", "y")), own):
+        for spelling in spellings:
+            if spelling in keywords and name not in keywords:
+                keywords[name] = keywords.pop(spelling)
+
+
 def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Marks a public function of a formula and data. Its result gets its origin, and its doubts become warnings."""
     names = function.__code__.co_varnames
 
     @wraps(function)
     def fit(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        result: Any = function(*arguments, **keywords)
+        if len(arguments) < 2:
+            _respell(keywords, names[:2])
+        given: Any = arguments, keywords
+        if "dask.dataframe" in sys.modules:
+            from moindre.data.streams.dask import computed_together
+
+            values = computed_together([*arguments, *keywords.values()])
+            given = values[: len(arguments)], dict(zip(keywords, values[len(arguments) :]))
+        result: Any = function(*given[0], **given[1])
         (_, first), (_, data), *others = [
             *zip(names, arguments),
             *sorted(keywords.items(), key=lambda item: names.index(item[0])),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, overload
 
@@ -14,6 +14,7 @@ from moindre.core.blocks import Block
 from moindre.core.errors import DataError, Doubt, OptionError, check_between, check_choice, counted, warn_of_doubts
 from moindre.core.families import GAUSSIAN
 from moindre.data.columns import numbers
+from moindre.data.source import Source
 from moindre.data.table import Table
 from moindre.design.design import ModelTerm
 from moindre.design.learning import WEIGHTS, Learning, attach_numbers
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 # The cross-products of this many columns take 800 MB.
 MAX_COLUMNS = 10_000
+_MOST_DRAWN_ROWS = 100_000
 NO_RESIDUAL_DF = Doubt("There are no residual degrees of freedom, so the fit is exact and nothing can be tested.")
 PERFECT_FIT = "The fit is essentially perfect, so its standard errors and tests reflect only rounding."
 
@@ -55,10 +57,12 @@ class ParametricFit(Fit):
 
     @property
     def family(self) -> str:
+        """Its name."""
         return self._rows.family.name
 
     @property
     def link(self) -> str:
+        """Its name."""
         return self._rows.family.link.name
 
     @property
@@ -92,6 +96,7 @@ class ParametricFit(Fit):
 
     @property
     def fitted(self) -> Array:
+        """A value per row used, on the response's scale."""
         return self._fitted.fitted()
 
     @property
@@ -144,13 +149,13 @@ class ParametricFit(Fit):
         )
 
     def tidy(self, vcov: str | None = None) -> "pd.DataFrame":
-        """A row per coefficient. `vcov` may be "HC0" to "HC3", for errors that allow unequal variances."""
+        """A row per coefficient. For lm and glm, a `vcov` of "HC0" to "HC3" allows unequal variances."""
         import pandas as pd
 
         return pd.DataFrame(dict(zip(TIDY_COLUMNS, self._coefficients(vcov))))
 
     def vcov(self, type: str | None = None) -> "pd.DataFrame":
-        """The covariance of the coefficients: the classical one, or the sandwich of type "HC0" to "HC3"."""
+        """The covariance of the coefficients: the usual one, or for lm and glm the sandwich "HC0" to "HC3"."""
         import pandas as pd
 
         names = list(self._rows.design.names)
@@ -308,6 +313,24 @@ class ParametricFit(Fit):
             columns["lwr"], columns["upr"] = link.mean_limits(eta, margin)
         return columns
 
+    def _sampled(self) -> Self:
+        """For pictures and checks: the same fit, with no more of a stream's rows than memory easily holds."""
+        rows = self._rows
+        if not rows.source.is_streamed or rows.census.n_complete <= _MOST_DRAWN_ROWS:
+            return self
+        sample = Source(rows.source.take(rows.spaced_positions(_MOST_DRAWN_ROWS)).table, rows.source.chunk_rows)
+        return replace(
+            self, _fitted=replace(self._fitted, rows=Rows(rows.design, sample, rows.family, rows.standardisation))
+        )
+
+    def _drawn(self, draw: Callable[..., "Figure"], *options: Any) -> "Figure":
+        with np.errstate(all="ignore"):
+            sampled = self._sampled()
+        figure = draw(sampled, *options)
+        if sampled is not self:
+            figure.supxlabel(f"From an even sample of the {self._rows.census.n_complete:,} rows", fontsize=9)
+        return figure
+
     def _plots(self) -> dict[str, Callable[[], "Figure"]]:
         along = {"The fit": self.plot_fit} if len(self._rows.design.predictor_columns) == 1 else {}
         return along | {"Residuals": self.plot}
@@ -316,13 +339,13 @@ class ParametricFit(Fit):
         """R's four diagnostic panels."""
         from moindre.models.pictures import diagnostic_plot
 
-        return diagnostic_plot(self)
+        return self._drawn(diagnostic_plot)
 
     def plot_fit(self, column: str | None = None, *, interval: str = "confidence", level: float = 0.95) -> "Figure":
         """The fitted curve and its band over the data, along one column. Others are held at their median or mode."""
         from moindre.models.pictures import fit_plot
 
-        return fit_plot(self, column, interval, level)
+        return self._drawn(fit_plot, column, interval, level)
 
 
 def _frame(columns: dict[str, Array], index: Any) -> "pd.DataFrame":

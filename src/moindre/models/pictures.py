@@ -67,6 +67,8 @@ def _response_name(design: Design) -> str:
     response = design.response
     is_column = [quote_name(column) for column in response.columns] == [response.label]
     name = response.columns[0] if is_column else response.label
+    if response.suffixes == ("FALSE", "TRUE"):
+        return f"P{name}" if name.startswith("(") and name.endswith(")") else f"P({name})"
     if response.levels:
         return f"P({name} = {label(response.levels[-1])})"
     return f"Proportion, from {name}" if len(response.suffixes) > 1 else name

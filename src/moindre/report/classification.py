@@ -36,7 +36,7 @@ def boundary_plot(
 ) -> Plot:
     """`mesh` is the two coordinates and the prediction there. Without `classes`, that and `y` are numbers."""
     figure, ((axes,),) = new_plot(1, 1, (7, 5))
-    size = 26 if len(y) < 400 else 8
+    size = 110 if len(y) < 20 else 26 if len(y) < 400 else 8
     if classes:
         colours = [colormaps["tab10"](at % 10) for at in range(len(classes))]
         edges = np.arange(len(classes) + 1) - 0.5

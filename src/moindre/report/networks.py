@@ -42,7 +42,8 @@ def network_plot(
 def _connections(axes: Axes, at: int, below: Array, above: Array, values: Array, strengths: Array) -> None:
     starts = np.array([(at + 0.45, 1.1), *((at, height) for height in below)])
     lines = np.array([[start, (at + 1, height)] for height in above for start in starts])
-    widths = 0.25 + 2.6 * np.abs(strengths).ravel() / (np.abs(strengths).max() or 1.0)
+    # Biases can dwarf the weights, so they do not set the scale.
+    widths = 0.25 + 2.6 * np.minimum(np.abs(strengths).ravel() / (np.abs(strengths[:, 1:]).max() or 1.0), 1.0)
     colours = np.where(values.ravel() < 0, LINE, POINTS).tolist()
     axes.add_collection(LineCollection(list(lines), linewidths=widths, colors=colours, alpha=0.6))
     axes.text(

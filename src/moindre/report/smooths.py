@@ -31,7 +31,7 @@ def contours(axes: Axes, x: Array, y: Array, values: Array, points: Array, names
     is_far = KDTree(points.T / spans).query(np.stack([x, y], axis=-1) / spans)[0] > _NEAR_DATA
     shown = np.ma.masked_array(values, is_far & (points.size > 0))
     reach = float(np.abs(shown).max()) or 1.0
-    axes.contourf(x, y, shown, 10, cmap="RdBu_r", vmin=-reach, vmax=reach, alpha=0.75)
+    axes.contourf(x, y, shown, 10, cmap="RdBu_r", vmin=-1.5 * reach, vmax=1.5 * reach, alpha=0.75)
     axes.clabel(axes.contour(x, y, shown, 10, colors="black", linewidths=0.6), fontsize=7)
     scatter(axes, points[0], points[1], size=6, color="black")
     axes.set(xlabel=literal(names[0]), ylabel=literal(names[1]))

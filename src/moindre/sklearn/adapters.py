@@ -3,14 +3,18 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, MoindreError, counted
+from moindre.core.errors import DataError, MoindreError, OptionError, counted
+from moindre.core.links import LINKS
+from moindre.core.numerals import quote_name
 from moindre.data.columns import Factor
+from moindre.data.frames import numbered
 from moindre.design.learning import with_formula
 
 _NO_GAPS = "Input contains NaN. An estimator drops no rows, so impute first, or call the fitter itself."
@@ -40,6 +44,8 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _inputs(self, x: Any, is_fitting: bool) -> Any:
+        if type(x).__module__.startswith(("polars.lazyframe", "dask.")):
+            x = x.compute() if hasattr(x, "compute") else x.collect()
         is_frame = (
             hasattr(x, "columns")
             and (is_fitting or hasattr(self, "feature_names_in_"))
@@ -61,15 +67,20 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
     def _train(self, x: Any, y: Any, sample_weight: Any) -> Self:
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        # A fit that fails must not leave the old model under the new names.
+        self.__dict__.pop("fit_", None)
         x = self._inputs(x, is_fitting=True)
         if x.shape[0] < 2:
             raise DataError(f"A model needs at least two rows, but X has {counted(x.shape[0], 'sample')}.")
         y, options = self._response(y), {}
         if sample_weight is not None:
-            options["weights"] = weights = np.asarray(sample_weight, dtype=float)
+            weights = np.asarray(sample_weight, dtype=float)
+            options["weights"] = weights if weights.ndim else np.full(x.shape[0], weights)
             if weights.ndim > 1:
                 raise DataError("sample_weight must have one value per row.")
         formula = getattr(self, "formula", None)
+        if formula is not None and (not isinstance(formula, str) or formula.strip().find("~") > 0):
+            raise OptionError(f"An estimator's formula is the right side alone, as in 'a + log(b)'; it is {formula!r}.")
         try:
             fit = self._fitted(*((x, y) if formula is None else with_formula(x, y, formula)), **options)
         except MoindreError:
@@ -130,8 +141,6 @@ class Classifier(ClassifierMixin, Adapter):  # type: ignore[misc]
     _takes_many: ClassVar[bool] = False
 
     def _response(self, y: Any) -> Any:
-        import pandas as pd
-
         name, values = getattr(y, "name", None), _one_column(y)
         is_binary = values.dtype.kind in "fiub" and len(values) and np.array_equal(is_one := values == 1, values)
         codes, found = (
@@ -171,9 +180,16 @@ class Classifier(ClassifierMixin, Adapter):  # type: ignore[misc]
 
 class ProbabilityClassifier(Classifier):
     def predict(self, X: Any) -> Array:
-        """Under some links, a score of zero is not an even chance."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]  # type: ignore[no-any-return]
+
+    def decision_function(self, X: Any) -> Array:
+        """The linear predictor, less its value at an even chance."""
+        return super().decision_function(X) - LINKS[getattr(self, "link", "logit")].of_mean(np.array([0.5]))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def predict_proba(self, X: Any) -> Array:
         chances = self._predicted(X, "response")
@@ -181,9 +197,10 @@ class ProbabilityClassifier(Classifier):
 
 
 class WithCoefficients:
-    """`coef_` has an entry for each column of the model, which is one per feature unless there are factors."""
+    """`coef_` has an entry per feature; or where there are factors or transforms, one per column of the model."""
 
     fit_: Any
+    n_features_in_: int
 
     def _estimates(self) -> Any:
         return self.fit_.coef
@@ -193,7 +210,13 @@ class WithCoefficients:
         estimates = self._estimates().fillna(0.0)
         is_intercept, values = estimates.index == "(Intercept)", estimates.to_numpy()
         values = values.reshape(len(values), -1) if isinstance(self, Classifier) else values
-        return values[~is_intercept].T, values[is_intercept].sum(axis=0)
+        slopes, terms = values[~is_intercept], estimates.index[~is_intercept]
+        features = getattr(self, "feature_names_in_", None)
+        names = pd.Index(numbered("x", self.n_features_in_) if features is None else map(quote_name, features))
+        if terms.isin(names).all():
+            slopes, given = np.zeros((len(names), *slopes.shape[1:])), slopes
+            slopes[names.get_indexer(terms)] = given
+        return slopes.T, values[is_intercept].sum(axis=0)
 
     @property
     def coef_(self) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 import moindre as md
+from moindre.core.errors import check_choice
 from moindre.sklearn.adapters import Adapter, Classifier, ProbabilityClassifier, Regressor, WithCoefficients, seed_of
 
 
@@ -71,6 +72,8 @@ class _Glmnet(WithCoefficients, Adapter):
         options |= {"alpha": self.alpha, "standardize": self.standardize, "intercept": self.fit_intercept}
         if self.penalty is not None:
             return md.glmnet(x, y, family, lambda_=float(self.penalty), **options)
+        if isinstance(self.s, str):
+            check_choice("s", self.s, ("lambda_min", "lambda_1se"))
         weights = np.ravel(options.get("weights", ()))
         n_rows = int(np.count_nonzero(weights)) if len(weights) > 1 else y.n_rows if isinstance(x, str) else x.shape[0]
         nfolds = max(min(self.nfolds, n_rows), min(self.nfolds, 2))

@@ -46,7 +46,7 @@ class CellReader:
         # Semicolons go with decimal commas, so there 1.234 may well be a thousand and more.
         self._point_is_decimal = sep != ";"
         self._marks: dict[str, str] = {}
-        self._orders: dict[str, str] = {}
+        self._orders = options.date_orders
 
     def typed(self, name: str, column: Any, first_row: int) -> Any:
         if pa.types.is_null(column.type):

@@ -1,6 +1,6 @@
 """What a user may say about a file, where it is ambiguous."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,7 @@ class ReadOptions:
     keep_footer: bool = False
     multiline: bool = False
     known_text: tuple[str, ...] = ()  # as `text`, but from a model, so in any letter case, and perhaps not there
+    date_orders: dict[str, str] = field(default_factory=dict)  # what one file settles holds for the next
     keeps_empty_rows: bool = False  # so that predictions line up with the rows
 
     def __post_init__(self) -> None:

@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Self
 
+import dask
 import numpy as np
+import pandas as pd
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FitError
 from moindre.core.memory import check_room
 from moindre.core.summaries import Summary, merge
 from moindre.data.frames import open_table
+from moindre.data.joining import joined
 from moindre.data.streams.stream import SAMPLE_ROWS, Stream
 from moindre.data.table import Table
 
@@ -42,16 +45,18 @@ class DaskFrame(Stream):
 
     is_remote = True
 
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame, tuple(map(str, frame.columns))
+    def __init__(self, frame: Any, names: Sequence[str] | None = None) -> None:
+        """Columns are always taken from the whole frame, since Dask's optimiser fails on some nested selections."""
+        self._frame, self._labels = frame, dict(zip(map(str, frame.columns), frame.columns))
+        self.names = tuple(map(str, frame.columns) if names is None else names)
         self._lengths: list[int] = []
         self._starts = [0]
         self._sample: Any = None
         self._partitions: dict[tuple[str, ...], list[Any]] = {}
 
     def _only(self, names: Sequence[str]) -> Any:
-        known = Table(self.names, 0, self._frame.columns.__getitem__)
-        return self._frame[list(map(known.raw, names))]
+        self.check_names(names)
+        return self._frame[[self._labels[name] for name in names]]
 
     def _delayed(self, names: Sequence[str]) -> list[Any]:
         if (key := tuple(names)) not in self._partitions:
@@ -62,9 +67,8 @@ class DaskFrame(Stream):
         return True
 
     def select(self, names: Sequence[str]) -> Self:
-        import dask
-
-        chosen = type(self)(self._only(names))
+        self.check_names(names)
+        chosen = type(self)(self._frame, names)
         partitions = chosen._delayed(names)
         survey: Any = dask.delayed(_surveyed)
         found = dask.compute(*(survey(each, SAMPLE_ROWS // len(partitions) + 1) for each in partitions))
@@ -80,11 +84,10 @@ class DaskFrame(Stream):
         return self._table(*self._sample) if n_rows <= SAMPLE_ROWS else super().sample(n_rows)
 
     def labelled_columns(self) -> list[str]:
-        return [name for name, dtype in zip(self.names, self._frame.dtypes) if dtype.kind in "OUST"]
+        return [name for name, dtype in zip(self.names, self._only(self.names).dtypes) if dtype.kind in "OUST"]
 
     def map(self, summarise: Callable[[Table], Summary], names: Sequence[str] | None = None) -> Summary:
         import cloudpickle
-        import dask
 
         delayed: Any = dask.delayed
         # As one key of the graph, the function goes to each worker once.
@@ -99,4 +102,19 @@ class DaskFrame(Stream):
     def load(self, names: Sequence[str]) -> Table:
         frame = self._only(names)
         check_room(8.0 * len(frame) * len(names))
-        return open_table(frame.compute())
+        parts = dask.compute(*frame.to_delayed())
+        table = open_table(pd.concat(parts))
+        for name, dtype in zip(names, frame.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):
+                table.columns[name] = joined([open_table(part).column(name) for part in parts], name)
+        return table
+
+
+def computed_together(values: Sequence[Any]) -> Sequence[Any]:
+    """Collections that are to be paired row by row. Computed apart, a shuffle could give each its own order."""
+    places = [at for at, value in enumerate(values) if hasattr(type(value), "to_delayed")]
+    if len(places) < 2:
+        return values
+    check_room(sum(8.0 * len(values[at]) * len(getattr(values[at], "columns", "1")) for at in places))
+    computed = dict(zip(places, dask.compute(*(values[at] for at in places))))
+    return [computed.get(at, value) for at, value in enumerate(values)]

@@ -24,10 +24,11 @@ from moindre.core.memory import check_room
 from moindre.core.progress import Progress
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import WORKERS, map_reduce
-from moindre.data.files import Piece, columns_of_parquet, read_pieces, reading
+from moindre.data.files import PIECE_ROWS, Piece, columns_of_parquet, open_parquet, read_pieces, reading
+from moindre.data.joining import joined
 from moindre.data.reading.options import ReadOptions, option
-from moindre.data.streams.kinds import concatenated, kind_of
-from moindre.data.streams.paths import is_large, signature, stamp_of, unpacked_size
+from moindre.data.streams.kinds import concatenated, kind_of, parquet_kinds
+from moindre.data.streams.paths import is_large, partition_keys, signature, stamp_of, unpacked_size
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
 
@@ -58,11 +59,14 @@ def _remove(folder: str, owner: int) -> None:
 
 class Files(Stream):
     def __init__(self, paths: list[str], options: ReadOptions) -> None:
+        # The rows may be read again after a change of directory.
+        paths = list(map(os.path.abspath, paths))
         self._paths, self._options, self._starts = paths, options, [0]
-        common = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
+        common = os.path.commonpath([os.path.dirname(path) for path in paths])
         self._labels = {path: os.path.relpath(path, common) for path in paths}
         self._stamps = {path: stamp_of(path) for path in paths}
         self._parquet = {path: _open_parquet(path) for path in paths if signature(path) == b"PAR1"}
+        self._keys = partition_keys(list(self._parquet), common)
         if self._parquet:
             options.check_none_given("The files are Parquet")
         self.file, self.names = self._labels[paths[0]], tuple(self._names_in(paths[0]))
@@ -74,12 +78,14 @@ class Files(Stream):
 
     def _names_in(self, path: str) -> list[str]:
         if path in self._parquet:
-            return columns_of_parquet(self._parquet[path])
+            return list(dict.fromkeys([*columns_of_parquet(self._parquet[path]), *self._keys[path]]))
         return next(read_pieces(path, self._options)).names
 
     def first_rows(self) -> Table:
         if not self.is_large(self.names):
             return self.load(self.names)
+        if self._paths[0] in self._parquet:
+            return self.select(self.names).sample(PIECE_ROWS)
         table = next(read_pieces(self._paths[0], self._options)).table()
         table.adopt_spellings(self.names)
         return table
@@ -103,9 +109,7 @@ class Files(Stream):
         return self._selected(names, may_spill=True)
 
     def _selected(self, names: Sequence[str], may_spill: bool) -> Self:
-        known = Table(self.names, 0, lambda _: None)
-        for name in names:
-            known.raw(name)
+        self.check_names(names)
         chosen = object.__new__(type(self))
         vars(chosen).update(vars(self), names=tuple(names))
         if self._parts is None:
@@ -124,9 +128,10 @@ class Files(Stream):
         if path not in self._parquet:
             return self._parse(path, self._options, progress)
         source, file = self._parquet[path], self._labels[path]
-        self._check_names(file, columns_of_parquet(source))
-        schema = source.schema_arrow
-        self._check_kinds(file, {name: kind_of(schema.field(self._own_names[name]).type) for name in self.names})
+        self._check_columns(file, self._names_in(path))
+        own, keys = {name: self._own_names[name] for name in self.names}, self._keys.get(path, {})
+        self._check_kinds(file, parquet_kinds(source, {name: own[name] for name in own if own[name] not in keys}))
+        self._check_kinds(file, {name: kind_of(keys[own[name]].type) for name in own if own[name] in keys})
         parts, groups, first, count = [], [], 0, 0
         for group in range(source.num_row_groups):
             groups.append(group)
@@ -138,7 +143,7 @@ class Files(Stream):
 
     def _parquet_reader(self, path: str, groups: list[int]) -> Callable[[Sequence[str], int], Iterator[Any]]:
         metadata = self._parquet[path].metadata
-        stamp = self._stamps[path]
+        stamp, keys = self._stamps[path], self._keys[path]
         is_alone = self._parquet[path].num_row_groups < WORKERS
 
         def batches(names: Sequence[str], size: int) -> Iterator[Any]:
@@ -147,14 +152,18 @@ class Files(Stream):
                     f"{path!r} has changed since it was opened, and this needs its rows. Fit the model again."
                 )
             with reading(path), _open_parquet(path, metadata, close=False) as source:
-                yield from source.iter_batches(size, groups, names, use_threads=is_alone)
+                stored = [name for name in names if name not in keys]
+                for batch in source.iter_batches(size, groups, stored, use_threads=is_alone):
+                    for name in keys.keys() & names:
+                        batch = batch.append_column(name, pa.repeat(keys[name], batch.num_rows))
+                    yield batch
 
         return batches
 
     def _parse(self, path: str, options: ReadOptions, progress: Progress) -> list[_Part]:
         file, parts, kinds = self._labels[path], [], dict[str, str | None]()
         for piece in read_pieces(path, options, on_bytes=progress.advance):
-            self._check_names(file, piece.names)
+            self._check_columns(file, piece.names)
             table = piece.table()
             columns = {self._own_names[name]: table.raw(self._own_names[name]) for name in self.names}
             found = {
@@ -185,7 +194,7 @@ class Files(Stream):
         path = stream.name
         return lambda names, _: iter([feather.read_table(path, names, memory_map=True, use_threads=False)])
 
-    def _check_names(self, file: str, names: list[str]) -> None:
+    def _check_columns(self, file: str, names: list[str]) -> None:
         first, own = self._own_names.values(), set(names)
         if lacking := [name for name in first if name not in own]:
             raise DataError(f"The files disagree: {file} lacks {listing(map(repr, lacking))}, which {self.file} has.")
@@ -248,6 +257,9 @@ class Files(Stream):
         )
         columns = [concatenated([batch.raw(name) for batch in batches]) for name in names]
         table = Table(names, chosen.n_rows, columns.__getitem__, file=self.file)
+        for name in names:
+            if any(pa.types.is_dictionary(batch.raw(name).type) for batch in batches):
+                table.columns[name] = joined([batch.column(name) for batch in batches], name)
         table.code, table.notes, table.name_row = self.code, list(chosen.notes), chosen.name_row
         return table
 
@@ -264,10 +276,8 @@ class _RowNames:
 
 def _open_parquet(path: str, metadata: Any = None, close: bool = True) -> Any:
     """Once closed, it still gives its schema and row counts."""
-    from pyarrow import parquet
-
     with reading(path):
-        source = parquet.ParquetFile(path, metadata=metadata, pre_buffer=False, buffer_size=2**16)
+        source = open_parquet(path, metadata=metadata, pre_buffer=False, buffer_size=2**16)
     if close:
         source.close()
     return source

@@ -4,6 +4,8 @@ import glob
 import os
 from typing import Any
 
+import pyarrow as pa
+
 from moindre.core.errors import DataError
 from moindre.data.files import reading
 
@@ -20,12 +22,33 @@ def expand_paths(given: Any) -> list[str]:
         found = sorted(filter(os.path.isfile, glob.glob(path, recursive=True))) if is_pattern else [path]
         if not found or (path != "-" and not os.path.exists(found[0])):
             raise DataError(f"There is no file {path!r}.")
-        if os.path.isdir(found[0]):
+        if os.path.isdir(found[0]) and not (found := parquet_in(path)):
             raise DataError(
-                f"{path!r} is a folder. For its tables, give a pattern such as {os.path.join(path, '*.parquet')!r}."
+                f"{path!r} is a folder. For its tables, give a pattern such as {os.path.join(path, '*.csv')!r}."
             )
         paths += found
     return paths
+
+
+def parquet_in(folder: str) -> list[str]:
+    """As pandas, Spark and Dask write a table. Names that start with an underscore are their own records."""
+    found = glob.glob(os.path.join("**", "*.parquet"), root_dir=folder, recursive=True)
+    return [os.path.join(folder, each) for each in sorted(found) if f"{os.sep}_" not in os.sep + each]
+
+
+def partition_keys(paths: list[str], root: str) -> dict[str, dict[str, Any]]:
+    """For each Parquet file, the columns that its folders' names hold, as in year=2024, as Arrow scalars."""
+    if not any("=" in os.path.dirname(os.path.relpath(path, root)) for path in paths):
+        return {path: {} for path in paths}
+    from pyarrow import dataset
+
+    with reading(root):
+        found = dataset.dataset(paths, partitioning="hive", partition_base_dir=root)
+    keys = [dataset.get_partition_keys(each.partition_expression) for each in found.get_fragments()]
+    fields = [field for field in found.partitioning.schema if any(field.name in own for own in keys)]
+    return {
+        path: {each.name: pa.scalar(own.get(each.name), each.type) for each in fields} for path, own in zip(paths, keys)
+    }
 
 
 def signature(path: str) -> bytes:
@@ -45,7 +68,7 @@ def is_one_small_file(paths: list[str]) -> bool:
 
 
 def unpacked_size(path: str) -> int:
-    return os.path.getsize(path) * (_PACKING if signature(path)[:2] in (b"\x1f\x8b", b"PK") else 1)
+    return (_PACKING if signature(path)[:2] in (b"\x1f\x8b", b"PK") else 1) * os.path.getsize(path)
 
 
 def stamp_of(path: str) -> tuple[int, int] | None:

@@ -1,6 +1,5 @@
 """What files and Dask frames have in common."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, Self
@@ -10,23 +9,11 @@ import numpy as np
 from moindre.core.absent import ABSENT
 from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
-from moindre.data.columns import Column, Factor, joined, recode, text
+from moindre.data.columns import Column, Factor, recode
+from moindre.data.joining import MOST_LEVELS, PieceLevels, joined
 from moindre.data.table import Chunk, Table
 
 SAMPLE_ROWS = 4_096
-MOST_LEVELS = 200_000
-
-
-class Levels:
-    """A summary: the levels met, in order. It stops growing past `MOST_LEVELS`."""
-
-    def __init__(self, levels: Sequence[Any]) -> None:
-        self.seen = dict.fromkeys(levels)
-
-    def __add__(self, other: "Levels") -> "Levels":
-        if len(self.seen) > MOST_LEVELS or other.seen.keys() <= self.seen.keys():
-            return self
-        return Levels([*self.seen, *other.seen])
 
 
 class Stream:
@@ -67,6 +54,12 @@ class Stream:
         """Judged by type, since a sample may hold only missing values."""
         raise NotImplementedError
 
+    def check_names(self, names: Sequence[str]) -> None:
+        """Refuses any that is absent, as a table does."""
+        known = Table(self.names, 0, lambda _: None)
+        for name in names:
+            known.raw(name)
+
     def adopt_spellings(self, wanted: Sequence[str]) -> None:
         """As a table does."""
 
@@ -101,16 +94,15 @@ class Stream:
         table = self.sample(SAMPLE_ROWS)
         table.stream, table.notes, names = self, list(self.notes), self.labelled_columns()
 
-        def levels_in(piece: Table) -> tuple[Any, ...]:
-            columns = map(piece.column, names)
+        def levels_in(piece: Table) -> tuple[PieceLevels | None, ...]:
             return tuple(
-                (Levels(each.levels), Counter([each.kind])) if isinstance(each, Factor) else None for each in columns
+                PieceLevels.of(each) if isinstance(each, Factor) else None for each in map(piece.column, names)
             )
 
         for name, found in zip(names, self.map(levels_in, names) if names else ()):
-            if found is not None and len(levels := tuple(found[0].seen)) <= MOST_LEVELS:
-                codes, kind = recode(table.column(name), levels), next(iter(found[1]))
-                table.columns[name] = text(codes, levels) if kind == "text" else Factor(codes, levels, kind)
+            if found is not None and len(found.distinct.seen) <= MOST_LEVELS:
+                levels, kind = found.settled(name)
+                table.columns[name] = Factor(recode(table.column(name), levels), levels, kind)
             elif found is not None:
                 table.identifiers.add(name)
         return table

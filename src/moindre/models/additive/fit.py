@@ -165,12 +165,14 @@ class AdditiveFit(ParametricFit):
         """Whether each basis is large enough: a low `k_index` and `p_value`, with `edf` near `k`, say to raise k."""
         import pandas as pd
 
-        residuals, positions = sample_of(self.resid()), sample_of(self._rows.positions())
+        with np.errstate(all="ignore"):
+            fit = self._sampled()
+        residuals, positions = sample_of(fit.resid()), sample_of(fit._rows.positions())
         table = []
         for number, smooth in enumerate(self._smoothing.smooths):
             size, is_random = int((self._smoothing.coordinates.owners == number).sum()), smooth.rotation is None
             with np.errstate(all="ignore"):
-                found = (math.nan, math.nan) if is_random else k_index(self._points(smooth, positions), residuals, seed)
+                found = (math.nan, math.nan) if is_random else k_index(fit._points(smooth, positions), residuals, seed)
             table.append((size, self._smooth_table[number, 0], *found))
         return pd.DataFrame(table, self._labels, ["k", "edf", "k_index", "p_value"])
 
@@ -241,7 +243,7 @@ class AdditiveFit(ParametricFit):
         """Each smooth with its band and a rug, and optionally its partial residuals; contours for two predictors."""
         from moindre.models.additive.pictures import smooth_plots
 
-        return smooth_plots(self, residuals, level) if self._labels else self.plot_diagnostics()
+        return self._drawn(smooth_plots, residuals, level) if self._labels else self.plot_diagnostics()
 
     def plot_diagnostics(self) -> "Figure":
         """The four diagnostic panels of a `glm`."""

@@ -38,8 +38,8 @@ def glmnet(
 ) -> PathFit:
     """Fits a penalised model at many lambdas, from `(x, y)` or `(formula, data)`. Lambda is on glmnet's scale.
 
-    `alpha` is 1 for the lasso and 0 for ridge. `penalty_factor` and the limits are one number, one per predictor
-    column, or a mapping from some columns' names.
+    `family` is "gaussian", "binomial", "poisson" or "multinomial". `alpha` is 1 for the lasso and 0 for ridge.
+    `penalty_factor` and the limits are one number, one per predictor column, or a mapping from some columns' names.
     """
     options = Options(family, alpha, decreasing(lambda_), nlambda, lambda_min_ratio, standardize, intercept, thresh)
     with np.errstate(all="ignore"), Progress("glmnet", 1) as progress:

@@ -51,6 +51,7 @@ class PathFit(Fit):
 
     @property
     def lambdas(self) -> Array:
+        """From the largest down."""
         return self._path.lambdas.copy()
 
     @property
@@ -66,6 +67,7 @@ class PathFit(Fit):
 
     @property
     def converged(self) -> Array:
+        """An entry per lambda."""
         return self._path.converged.copy()
 
     @property
@@ -160,6 +162,7 @@ class PathFit(Fit):
 
     @property
     def fitted(self) -> Array:
+        """The predictions for the rows used."""
         return self.predict()
 
     @property
@@ -224,6 +227,7 @@ class PathFit(Fit):
         return self.plot_path()
 
     def plot_path(self) -> "Figure":
+        """Each coefficient, in the data's units, against log lambda."""
         from moindre.report.paths import path_plot
 
         path = self._path

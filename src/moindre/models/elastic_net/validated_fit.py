@@ -36,6 +36,7 @@ class CrossValidatedFit(PathFit):
 
     @property
     def lambda_min(self) -> float:
+        """The lambda with the best `cvm`."""
         return self._glance["lambda_min"]
 
     @property

@@ -46,6 +46,7 @@ class NetworkFit(NeuronFit):
 
     @property
     def hidden(self) -> tuple[int, ...]:
+        """The widths of the hidden layers."""
         return self._network.sizes[1:-1]
 
     @property
@@ -121,6 +122,7 @@ class NetworkFit(NeuronFit):
         ]
 
     def summary(self) -> Printout:
+        """The network, its training, and how well it fits."""
         call = f"{self._origin.function}({self._arguments})"
         coefficients = None if self._network.has_hidden else self._coefficient_table(self._coding.has_bias)
         return network_printout(

@@ -44,6 +44,9 @@ def neuralnet(
     """Trains a network, from `(formula, data)` or `(x, y)`. Whatever is not given is chosen from the size of the data.
 
     `hidden` is a width, a tuple of widths, or 0. `activation` is a name, or your own `(function, derivative)`.
+    `task` is "regression" or "classification", `loss` "squared" or "cross_entropy", and `optimizer` "gd", "sgd",
+    "adam", "rprop" or "lbfgs".
+
     It minimises the mean loss plus `l2` times half the sum of the squared weights. `validation` is a share of the rows,
     or other rows: a table, or a pair (x, y).
     """

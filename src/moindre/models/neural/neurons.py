@@ -114,6 +114,7 @@ class NeuronFit(Fit):
 
     @property
     def fitted(self) -> Array:
+        """A value per row used, on the response's scale."""
         return self.predict()
 
     @property
@@ -232,6 +233,7 @@ class NeuronFit(Fit):
         return network_plot(self._layers, self._network.layers(self._params), self._coding.names, self._outputs)
 
     def plot_confusion(self, new: Any = None, y: Any = None) -> "Figure":
+        """The counts of `confusion`, shaded by each observed class's shares."""
         from moindre.report.classification import confusion_plot
 
         return confusion_plot(self.confusion(new, y).to_numpy(), list(map(label, self.classes)))

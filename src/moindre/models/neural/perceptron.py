@@ -55,7 +55,7 @@ def perceptron(x: Any, y: Any, threshold: float = 0, epochs: int = 1000) -> "Per
 def _notes(trace: Trace) -> list[str]:
     if not trace.mistakes:
         return []
-    best = f"These are its best weights, which get {counted(trace.mistakes, 'row')} wrong"
+    best = f"The best weights that it met get {counted(trace.mistakes, 'row')} wrong"
     if not trace.is_separable:
         cause = (
             "No hyperplane separates the classes: they are not linearly separable, so the perceptron cannot converge"
@@ -76,10 +76,12 @@ class PerceptronFit(NeuronFit):
 
     @property
     def weights(self) -> Array:
+        """One per input, in the order of `tidy`."""
         return self._params[1:].copy()
 
     @property
     def threshold(self) -> float:
+        """What w @ x must exceed."""
         return 0.0 - float(self._params[0])
 
     @property
@@ -113,6 +115,7 @@ class PerceptronFit(NeuronFit):
         return {"epochs": self._trace.epochs, "updates": int(self._trace.counts.sum())}
 
     def summary(self) -> Printout:
+        """The weights, and the confusion matrix."""
         work = f"{counted(int(self._trace.counts.sum()), 'update')} in {counted(self._trace.epochs, 'epoch')}"
         lines = [f"Training: {work}, {'converged' if self.converged else 'not converged'}"]
         table = Grid(
@@ -131,6 +134,7 @@ class PerceptronFit(NeuronFit):
         return self.plot_boundary() if is_plane else self.plot_history()
 
     def plot_history(self) -> "Figure":
+        """The number of updates in each epoch."""
         from moindre.report.learning_curves import updates_plot
 
         return updates_plot(self._trace.counts)

@@ -44,6 +44,7 @@ class PursuitFit(Fit):
 
     @property
     def nterms(self) -> int:
+        """How many ridge terms were kept."""
         return len(self._stage.functions)
 
     @property
@@ -117,10 +118,12 @@ class PursuitFit(Fit):
 
     @property
     def fitted(self) -> Array:
+        """A value per row used, on the response's scale."""
         return self._by_row(self._fitted)
 
     @property
     def residuals(self) -> Array:
+        """The response less the fitted values."""
         return self._by_row(self._table.y.T - self._fitted)
 
     def predict(self, new: Any = None, type: str = "response", *, offset: Any = None) -> Array:
@@ -150,6 +153,7 @@ class PursuitFit(Fit):
         return by_row(self.fitted, self.residuals, self._labels, self._responses)
 
     def summary(self) -> Printout:
+        """The fit by number of terms, the directions, and their importance."""
         call = f"ppr({self._learning.design.arguments}, nterms = {self.nterms})"
         return ppr_printout(call, self.fits, self.directions, self.importance, self.notes)
 
