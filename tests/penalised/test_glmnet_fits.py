@@ -12,7 +12,7 @@ from scipy import sparse
 
 import moindre as md
 from moindre.core import progress
-from moindre.solvers.penalised import newton
+from moindre.solvers.penalised import newton, small
 
 TWO_ROWS = {"x1": [1.01, 1], "x2": [1, 1.01], "y": [0, 1]}
 
@@ -225,6 +225,7 @@ def test_multinomial_fit():
 
 def test_failure_to_converge_is_reported(base, monkeypatch):
     monkeypatch.setattr(newton, "_MAX_ITERATIONS", 2)
+    monkeypatch.setattr(small, "_MOST_ROWS", 0)
     with pytest.warns(md.FitWarning, match=r"did not converge at 1 lambda \(0.001\)"):
         fit = md.glmnet("(y > 1) ~ x", base, "binomial", lambda_=[9, 1e-3], thresh=1e-14)
     assert fit.converged.tolist() == [True, False]

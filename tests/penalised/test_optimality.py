@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse, special
 
 import moindre as md
-from moindre.solvers.penalised import newton, wide
+from moindre.kernels.active_set import MOST_WORKING
+from moindre.solvers.penalised import newton, small, wide
 
 FAMILIES = ["gaussian", "binomial", "poisson", "multinomial"]
 
@@ -73,8 +74,14 @@ def worst_violation(fit, x, y, family, **options):
     return worst / spread
 
 
+@pytest.fixture(params=[*FAMILIES, "binomial, in Python", "poisson, in Python"])
+def family(request, monkeypatch):
+    if "Python" in request.param:
+        monkeypatch.setattr(small, "_MOST_ROWS", 0)
+    return request.param.partition(",")[0]
+
+
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(
     "route", ["tall", "chunks", "square", "wide", "sparse", "sparse by columns", "wide by columns"]
 )
@@ -104,7 +111,6 @@ def test_one_lambda_from_a_cold_start(width, lam):
     assert worst_violation(md.glmnet(x, y, lambda_=lam), x, y, "gaussian") < 1e-5
 
 
-@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("width", [8, 320])
 def test_duplicated_columns(family, width):
     x, y = simulate(np.random.default_rng(1), 90, width, family)
@@ -120,7 +126,6 @@ def test_no_penalty_is_maximum_likelihood(family):
     )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("n_rows", [3000, 500], ids=["tall", "wide"])
 def test_a_large_factor_is_its_dummy_columns(family, n_rows):
     rng = np.random.default_rng(3)
@@ -139,3 +144,21 @@ def test_a_large_factor_is_its_dummy_columns(family, n_rows):
     labels = "g" + data.g + (":h" + data.h if n_rows == 500 else "")
     columns = np.column_stack([data.a if name == "a" else labels == name for name in names])
     assert worst_violation(fit, columns, y, family) < 1e-5
+
+
+def test_more_variables_enter_than_the_kernel_holds():
+    x, y = simulate(np.random.default_rng(4), 150, 900, "binomial")
+    fit = md.glmnet(x, y, "binomial", alpha=0.01, nlambda=30, lambda_min_ratio=1e-4, thresh=1e-14)
+    assert fit.df[0] < MOST_WORKING < fit.df[-1]
+    assert worst_violation(fit, x, y, "binomial", alpha=0.01) < 1e-5
+
+
+@pytest.mark.parametrize("most_rows", [0, 100])
+def test_a_guess_that_overshoots(most_rows, monkeypatch):
+    """Without an intercept, vast counts bend the path so sharply that extrapolating it overflows the deviance."""
+    monkeypatch.setattr(small, "_MOST_ROWS", most_rows)
+    for seed in range(12):
+        x, y = simulate(np.random.default_rng(seed), 80, 150, "poisson")
+        y, options = np.round((y + 0.3) ** 6), {"intercept": False, "standardize": False, "upper_limits": 0.2}
+        fit = md.glmnet(x, y, "poisson", **options)
+        assert np.diff(fit.dev_ratio).min() > -1e-6

@@ -4,8 +4,12 @@ The *face* is the set of variables that are away from zero and from their bounds
 Newton step with a Cholesky factor, updated as variables come and go, reaches its minimum at once, however correlated
 the columns are (Osborne, Presnell and Turlach, 2000). Coordinate steps bring in the variables that are not optimal.
 
+`follow_likelihood` wraps this in Newton steps, for tables so small that doing so in Python would be most of the work.
+
 Loops count with unsigned integers: without the check for negative indices, they compile to vector instructions.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import uintp
@@ -16,7 +20,13 @@ from moindre.kernels.compiling import kernel
 # The rows of `terms`, and the entries of `state`.
 L1, L2, LOWER, UPPER = range(4)
 COUNT, RIDGE, STALE_STEPS, INEXACT = range(4)
-_MAX_STEPS = 2_000
+# For `follow_likelihood`: the rows of `rows` and of `memory`, and the entries of `limits`.
+Y, WEIGHT, OFFSET, SATURATED = range(4)
+COEF, EARLIER, ORIGIN, GRADIENT = range(4)  # the solution before, and where the last step began
+RELATIVE, SCALE, INNER, EXACT = range(4)
+MOST_WORKING = 400
+_NEARLY, _SLOW = 0.95, 0.1
+_MAX_STEPS, _MAX_HALVINGS = 2_000, 40
 # A pivot is kept above this share of its diagonal. The step then runs far along the flat direction, to an edge.
 _PIVOT_FLOOR = 1e-11
 
@@ -272,3 +282,182 @@ def follow_path(
         for j in range(size):
             coefs[at, j], gradients[at, j] = coef[j], gradient[j]
     return solved
+
+
+@kernel
+def _scores(rows: Array, is_poisson: bool, eta: Array, score: Array, curvature: Array) -> float:
+    """Half the deviance, with each row's negative first and its second derivative by eta."""
+    total = 0.0
+    for i in range(uintp(len(eta))):
+        y, weight, value = rows[Y, i], rows[WEIGHT, i], eta[i]
+        if weight == 0.0:
+            score[i] = curvature[i] = 0.0
+        elif is_poisson:
+            mean = np.exp(value)
+            total += weight * (y * (rows[SATURATED, i] - value) - (y - mean))
+            score[i], curvature[i] = weight * (y - mean), weight * mean
+        else:
+            # Seen from the likelier class, the derivatives keep their digits as they near zero.
+            odds, other = np.exp(-min(abs(value), 300.0)), 1.0 - y if value > 0 else y
+            rest = odds / (1 + odds)
+            total += weight * (np.log(1 + odds) + other * abs(value) + rows[SATURATED, i])
+            score[i] = weight * (rest - other if value > 0 else other - rest)
+            curvature[i] = weight * rest * (1 - rest)
+    return total
+
+
+@kernel
+def _product(x: Array, j: int, values: Array) -> float:
+    total = 0.0
+    for i in range(uintp(len(values))):
+        total += x[j, i] * values[i]
+    return total
+
+
+@kernel
+def _predict(x: Array, offset: Array, coef: Array, penalty: Array, eta: Array) -> float:
+    """Fills `eta`, and gives the penalty per unit of lambda."""
+    cost = 0.0
+    for i in range(uintp(len(eta))):
+        eta[i] = offset[i]
+    for j in range(len(coef)):
+        amount = coef[j]
+        if amount != 0.0:
+            cost += abs(amount) * (penalty[L1, j] + 0.5 * penalty[L2, j] * abs(amount))
+            for i in range(uintp(len(eta))):
+                eta[i] += amount * x[j, i]
+    return cost
+
+
+@kernel
+def _extrapolate(memory: Array, penalty: Array, lambdas: Array) -> None:
+    """To the third of `lambdas`, along the line through the last two solutions. It stops at zero or at a bound."""
+    gap, fall = lambdas[0] - lambdas[1], lambdas[1] - lambdas[2]
+    onward = fall / gap if 0 < fall <= 1.5 * gap else 0.0
+    for j in range(memory.shape[1]):
+        last = memory[COEF, j]
+        guess = last + onward * (last - memory[EARLIER, j])
+        memory[EARLIER, j] = memory[ORIGIN, j] = last
+        memory[COEF, j] = min(max(guess, penalty[LOWER, j]), penalty[UPPER, j]) if guess * last > 0 else 0.0
+
+
+@kernel
+def _would_move(gradient: float, penalty: Array, j: int, lam: float) -> bool:
+    is_free = penalty[UPPER, j] > 0.0 if gradient > 0 else penalty[LOWER, j] < 0.0
+    return bool(is_free and abs(gradient) > lam * penalty[L1, j])
+
+
+@kernel
+def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, model: Any) -> int:
+    """Adds to the `known` working variables those that are active or nearly so. Gives their count, or -1 if too many.
+
+    The last row of `scaled` holds the root weights of the Hessian, which only gains rows and columns.
+    """
+    working, is_working, terms, scaled, hessian = model
+    count = known
+    for j in range(len(x)):
+        is_active = memory[COEF, j] != 0.0 or memory[EARLIER, j] != 0.0
+        is_working[j] &= known > 0
+        if not is_working[j] and (is_active or _would_move(memory[GRADIENT, j], penalty, j, _NEARLY * lam)):
+            if count == len(working):
+                return -1
+            working[count], is_working[j] = j, True
+            for row in range(4):
+                terms[row, count] = penalty[row, j]
+            for i in range(uintp(x.shape[1])):
+                scaled[count, i] = x[j, i] * scaled[-1, i]
+            count += 1
+    if count > known:
+        products = np.dot(scaled[known:count], scaled[:count].T)
+        for a in range(known, count):
+            for b in range(count):
+                hessian[a, b] = hessian[b, a] = products[a - known, b]
+    return count
+
+
+@kernel
+def _newton_step(
+    x: Array, score: Array, memory: Array, lam: Array, tolerance: float, count: int, model: Any, face: Any
+) -> tuple[float, float]:
+    """Moves to the quadratic model's minimum. Gives the step times the gradient, and the rise in the penalty."""
+    (working, _, terms, _, hessian), (factor, lists, state) = model, face
+    coef, pull, record = np.empty(count), np.empty(count), np.empty((1, count))
+    for a in range(count):
+        coef[a] = memory[COEF, working[a]]
+        pull[a] = memory[GRADIENT, working[a]] = _product(x, working[a], score)
+    follow_path(hessian, pull, coef, terms, lam, tolerance, factor, lists, state, record, record)
+    fall = rise = 0.0
+    for a in range(count):
+        before, after = memory[COEF, working[a]], coef[a]
+        fall += memory[GRADIENT, working[a]] * (after - before)
+        rise += terms[L1, a] * (abs(after) - abs(before)) + 0.5 * terms[L2, a] * (after - before) * (after + before)
+        memory[ORIGIN, working[a]], memory[COEF, working[a]] = before, after
+    return fall, lam[0] * rise
+
+
+@kernel
+def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array, lam: float, is_working: Array) -> bool:
+    are_optimal = True
+    for j in range(len(x)):
+        if not is_working[j]:
+            gradient[j] = _product(x, j, score)
+            are_optimal &= not _would_move(gradient[j], penalty, j, lam)
+    return are_optimal
+
+
+@kernel
+def follow_likelihood(
+    x: Array, rows: Array, is_poisson: bool, penalty: Array, lambdas: Array, limits: Array, memory: Array, out: Any
+) -> int:
+    """A logistic or Poisson path by proximal Newton steps, from the third of `lambdas` on. `x` is (variables, rows).
+
+    `out` is the coefficients, deviances and convergence. Gives how many lambdas it did: it stops after a deviance
+    below `limits[EXACT]`, or before one that needs too many variables.
+    """
+    (size, n_rows), (coefs, deviances, converged), room = x.shape, out, min(len(x), MOST_WORKING)
+    is_working, scaled, state = np.zeros(size, np.bool_), np.empty((room + 1, n_rows)), np.zeros(4)
+    model = np.empty(room, np.intp), is_working, np.empty((4, room)), scaled, np.empty((room, room))
+    face = np.empty((room, room + 1)), np.empty((2, room), np.intp), state
+    eta, score, curvature, count, age = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), 0, 0.0
+    last_objective = lambdas[1] * _predict(x, rows[OFFSET], memory[COEF], penalty, eta)
+    last_objective += _scores(rows, is_poisson, eta, score, curvature)
+    for at in range(len(lambdas) - 2):
+        _extrapolate(memory, penalty, lambdas[at : at + 3])
+        # A guess that is much worse than the last solution is halved like any other step.
+        lam, last_objective, last_decrement = lambdas[at + 2], 1.1 * last_objective, np.inf
+        converged[at], halvings, half, fall = False, 0, 0.0, 0.0
+        for _ in range(_MAX_STEPS):
+            cost = lam * _predict(x, rows[OFFSET], memory[COEF], penalty, eta)
+            half = _scores(rows, is_poisson, eta, score, curvature)
+            negligible = max(limits[RELATIVE] * max(2 * half, limits[SCALE] / 100), 1e-15 * limits[SCALE])
+            if not half + cost < last_objective * (1 + 1e-9) + negligible:
+                if halvings == _MAX_HALVINGS:
+                    break
+                halvings, count = halvings + 1, 0
+                for j in range(size):
+                    middle = (memory[ORIGIN, j] + memory[COEF, j]) / 2
+                    memory[COEF, j] = middle if halvings < _MAX_HALVINGS else memory[ORIGIN, j]
+                continue
+            if not count:
+                state[COUNT] = state[INEXACT] = age = 0.0
+                for i in range(uintp(n_rows)):
+                    scaled[-1, i] = np.sqrt(curvature[i])
+            last_objective, halvings, count = half + cost, 0, _widen(x, memory, penalty, lam, count, model)
+            if count < 0:
+                return at
+            fall, rise = _newton_step(x, score, memory, lambdas[at + 2 : at + 3], limits[INNER], count, model, face)
+            is_last = fall - rise <= negligible
+            # The Hessian is kept until its slow steps have cost about as much as a new one.
+            age += 0.25 if is_last else 1.0
+            if age > 1 + count / 6 or (not is_last and fall - rise > _SLOW * last_decrement):
+                count = 0
+            last_decrement = np.inf if is_last else fall - rise
+            if is_last and _others_are_optimal(x, score, memory[GRADIENT], penalty, lam, is_working):
+                converged[at] = True
+                break
+        deviances[at] = max(2 * (half - fall * converged[at]), 0.0)
+        for j in range(size):
+            coefs[at, j] = memory[COEF, j]
+        if deviances[at] < limits[EXACT]:
+            return at + 1
+    return len(lambdas) - 2

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from moindre.design.rows import Rows
 from moindre.models.elastic_net.data import NetData, is_tall
 from moindre.models.elastic_net.options import Options, PerColumn
 from moindre.models.folds import Folds
+from moindre.solvers.penalised import small
 from moindre.solvers.penalised.newton import MOST_GRAM_VARIABLES, NewtonPath, Training
 from moindre.solvers.penalised.path import Grid, Path, follow
 from moindre.solvers.penalised.penalty import PathSolver, Penalty
@@ -53,8 +55,16 @@ class Problem:
             self._measure(self.source)
         else:
             self._gather(verify)
+        self._small = small.SmallTable.of(self.source, width, data.loss.family) if self._is_small() else None
         variances = self._moments.square - np.square(self._moments.mean)
         self.deviations = np.sqrt(np.where(variances > _CONSTANT * self._moments.square, variances, 0.0))
+
+    def _is_small(self) -> bool:
+        n_rows, width = self.data.rows.source.n_rows, len(self.data.names)
+        if self.options.family not in ("binomial", "poisson") or self.data.rows.source.is_streamed:
+            return False
+        n_moving = width if self.options.alpha == 0 else 1 + int((self.columns.factors == 0).sum())
+        return small.is_small(n_rows, width, n_moving, self.folds is not None)
 
     def _set_weights(self, block: Any) -> Array:
         """Shape (training sets, rows)."""
@@ -154,15 +164,20 @@ class Problem:
                 kind = WideRidgePath
             elif self.is_gaussian and self.options.alpha > 0:
                 kind = WidePath
-        return kind(source, Training(weights_of, total), self.data.loss, penalty, self.options.thresh)
+        general = partial(kind, source, Training(weights_of, total), self.data.loss, penalty, self.options.thresh)
+        if self._small is None:
+            return general()
+        parts = source.reduce(lambda block: [np.ones(len(block.y)) if (own := weights_of(block)) is None else own])
+        return small.SmallPath(self._small, np.concatenate(parts) / total, penalty, self.options.thresh, general)
 
     @property
     def gains_from_threads(self) -> bool:
-        """Newton steps on a small table are mostly Python, and folds would only fight over the GIL."""
+        """Where Newton steps are mostly Python, folds would only fight over the GIL."""
         if self.fold_grams is None and self.data.rows.source.is_streamed:
             return False
         return (
             self.fold_grams is not None
+            or self._small is not None
             or self.data.rows.census.n_complete * len(self.data.names) > _FEWEST_THREADED_NUMBERS
         )
 
@@ -179,7 +194,7 @@ class Problem:
         penalty, per_lambda = self._penalty(training)
         scale, n_outputs = self.target.scale, self.data.loss.n_outputs
         # Many light passes: starting BLAS's threads for each would cost more than it saves.
-        is_light = self.fold_grams is None and not isinstance(self.source, DenseMatrix)
+        is_light = self._small is not None or (self.fold_grams is None and not isinstance(self.source, DenseMatrix))
         with single_threaded_blas() if is_light else nullcontext():
             scaled = wanted if isinstance(wanted, Grid) else wanted * scale
             path = follow(self._solver(training, penalty), penalty, per_lambda, n_outputs, scaled, progress)

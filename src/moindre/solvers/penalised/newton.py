@@ -31,7 +31,7 @@ _SPARE_VARIABLES = 50
 _MAX_ITERATIONS = 2_000
 _SLOW = 0.2
 # A step's gain over all variables must be this much smaller than what glmnet allows its largest single change.
-_STRICTER = 0.3
+STRICTER = 0.3
 _ORDER = 4  # how many solutions foretell the next
 
 
@@ -105,7 +105,7 @@ class NewtonPath:
             known = lambdas[at - len(steps) : at].tolist()
             if len(known) >= 2 and all(0 < known[-1] - lam <= 1.5 * (a - b) for a, b in pairwise(known)):
                 guess = self._foresee(steps, known, lam)
-            step, converged = self._solve(guess, lam, self.thresh)
+            step, converged = self._solve(guess, lam, self.thresh, 1.1 * steps[-1].objective if steps else math.inf)
             steps = [*steps[1 - _ORDER :], step]
             coefs = self.coef[None, self._working]
             yield Piece(self._working, coefs, np.array([step.deviance]), np.array([converged]))
@@ -133,10 +133,14 @@ class NewtonPath:
         )
         return guess
 
-    def _solve(self, guess: Array, lam: float, thresh: float) -> tuple[_Step, bool]:
+    def _solve(self, guess: Array, lam: float, thresh: float, ceiling: float = math.inf) -> tuple[_Step, bool]:
         self._last_decrement = math.inf
         step_at = partial(self._step_at, lam=lam, thresh=thresh)
-        first = step_at(guess) or step_at(self.coef)
+        first = step_at(guess)
+        if first is None or first.objective > ceiling:
+            # A Hessian from so bad a guess would make every later step look small.
+            self._quadratic = None
+            first = step_at(self.coef)
         if first is None:
             raise FitError("The deviance overflows. Check the units of the response and of the offset.")
         step, _, converged = reweight(step_at, first, _MAX_ITERATIONS)
@@ -182,7 +186,7 @@ class NewtonPath:
         else:
             after = proposal[working] = self._minimum(self._model(coef), before, pull, lam)
             # Near an exact fit the objective is flat, so what is left of the deviance is the better yardstick.
-            negligible = max(thresh * _STRICTER * max(deviance, self._scale / 100), 1e-15 * self._scale)
+            negligible = max(thresh * STRICTER * max(deviance, self._scale / 100), 1e-15 * self._scale)
             fall = float(pull @ (after - before))
             # This lies between the model's gain and twice that (Tseng and Yun, 2009).
             decrement = fall - lam * float((self._own.values(after) - costs).sum())
