@@ -66,6 +66,7 @@ class NewtonPath:
         self.gradient = np.zeros_like(self.coef)
         self._most = _MOST_SPARSE_GRAM_VARIABLES if isinstance(data, SparseMatrix) else MOST_GRAM_VARIABLES
         self._quadratic: Quadratic | None = None
+        self._deviance = self._hessian_deviance = 0.0  # where it last looked, and where the Hessian was made
         self._use(penalty)
 
     def _use(self, penalty: Penalty) -> None:
@@ -138,8 +139,6 @@ class NewtonPath:
         step_at = partial(self._step_at, lam=lam, thresh=thresh)
         first = step_at(guess)
         if first is None or first.objective > ceiling:
-            # A Hessian from so bad a guess would make every later step look small.
-            self._quadratic = None
             first = step_at(self.coef)
         if first is None:
             raise FitError("The deviance overflows. Check the units of the response and of the offset.")
@@ -173,6 +172,10 @@ class NewtonPath:
         deviance, gradient = self._evaluate(coef)
         if not math.isfinite(deviance):
             return None
+        # A Hessian from a step that overshot would make every later step look small.
+        if deviance < self._hessian_deviance / 2:
+            self._quadratic = None
+        self._deviance = deviance
         self._scale = deviance if math.isnan(self.null_deviance) else self.null_deviance
         self._widen(coef, gradient, lam)
         working, proposal = self._working, coef.copy()
@@ -260,6 +263,7 @@ class NewtonPath:
             matrices = [gram.matrix(*places)[:-1, :-1] / total_weight for gram in grams]
             hessian = self.loss.hessian(matrices, outputs, np.searchsorted(self._columns, columns))
             self._quadratic, self._wasted = Quadratic(hessian, self._own), 0.0
+            self._hessian_deviance = self._deviance
         return self._quadratic
 
     def _descend(self, coef: Array, lam: float, tolerance: float) -> float:
