@@ -172,3 +172,20 @@ def test_pool_works_after_a_fork(base, chunk_rows):
     expected = slope(base)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(slope, [base]).get(60) == expected
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("origin", [0, 30, 1e9])
+def test_many_rows_predict_and_summarise_as_few_do(order, origin):
+    rng = np.random.default_rng(0)
+    x = np.array(rng.standard_normal((60_003, 3)) + origin, order=order)
+    y = x[:, 0] - origin + rng.standard_normal(len(x))
+    y[5] = np.nan
+    fit = md.lm(x, y)
+    np.testing.assert_allclose(fit.predict(x)[:50], fit.predict(x[:50]), atol=1e-12)
+    np.testing.assert_allclose(fit._quantiles, np.quantile(fit.residuals, [0, 0.25, 0.5, 0.75, 1]), atol=1e-12)
+    x[7, 1] = np.nan
+    assert np.flatnonzero(np.isnan(fit.predict(x))).tolist() == [7]
+    x[9, 2] = np.inf
+    with pytest.raises(md.DataError, match="x3 is infinite in row 9"):
+        fit.predict(x)

@@ -37,6 +37,12 @@ def to_column(values: Any, name: str) -> Column:
     return _from_numpy(array, name)
 
 
+def index_values(index: Any) -> list[Any]:
+    """pandas would take Arrow's strings one by one, which shows in a small fit."""
+    is_arrow = getattr(index.dtype, "storage", None) == "pyarrow"
+    return index.array.__arrow_array__().to_pylist() if is_arrow else index.tolist()  # type: ignore[no-any-return]
+
+
 def holds_dates(values: Any) -> bool:
     kind = str(getattr(values, "dtype", None) or getattr(values, "type", "object")).lower()
     if kind == "object":
@@ -90,7 +96,7 @@ def _from_pandas(array: Any, name: str) -> Column:
 
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(map(_level, dtype.categories.tolist()))
+        levels = tuple(map(_level, index_values(dtype.categories)))
         return Factor(array.codes, levels, "ordered" if dtype.ordered else "factor")
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), name)
@@ -146,6 +152,8 @@ def _codes(encoded: Any) -> Array:
 
 
 def _level(value: Any) -> Level:
+    if type(value) is str:
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):

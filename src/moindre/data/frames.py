@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from moindre.core.errors import DataError, counted
+from moindre.data.conversion import index_values
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, check_same_order
 
@@ -133,7 +134,7 @@ def is_row(data: Any) -> bool:
 def _from_pandas(frame: Any) -> Table:
     # Building a Series for each column would take a third of a small fit; pandas' own loops use this accessor.
     index = frame.index
-    return Table(tuple(map(str, frame.columns.tolist())), len(index), frame._get_column_array, index)
+    return Table(tuple(map(str, index_values(frame.columns))), len(index), frame._get_column_array, index)
 
 
 def _from_arrow(table: Any) -> Table:

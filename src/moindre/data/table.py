@@ -13,6 +13,9 @@ from moindre.core.errors import DataError, listing, suggestion
 from moindre.data.columns import Column, Factor, label
 from moindre.data.conversion import to_column
 
+# With fewer columns, transposing costs less than every later step would lose on short rows.
+_FEWEST_ROW_MAJOR = 40
+
 
 class Table:
     """`read(i)` gives the i-th of `names` in its library's own type. `index` labels the rows of a pandas frame."""
@@ -147,7 +150,7 @@ class Chunk:
 
     def is_row_major(self, names: tuple[str, ...]) -> bool:
         """Whether these numeric columns are many, and lie in memory row by row."""
-        if len(names) < 8 or self.n_rows == self.table.n_rows:
+        if len(names) < _FEWEST_ROW_MAJOR or self.n_rows == self.table.n_rows:
             return False
         panels = self.table.panels(names)
         return len(panels) < 4 and all(abs(panel.strides[1]) < abs(panel.strides[0]) for panel in panels)

@@ -12,6 +12,7 @@ from moindre.core.errors import DataError, counted
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Factor, numbers
+from moindre.data.conversion import index_values
 from moindre.data.frames import has_column_names, is_row, numbered, open_table
 from moindre.data.source import BLOCK_NUMBERS
 from moindre.data.table import Table
@@ -66,7 +67,7 @@ class BareMatrix:
             values.sum_duplicates()
         else:
             if hasattr(x, "iloc"):
-                names, index = tuple(map(str, x.columns.tolist())), x.index
+                names, index = tuple(map(str, index_values(x.columns))), x.index
                 if len(set(names)) < len(names):
                     raise DataError("Several columns of x have the same name. Give each its own.")
             values = np.array(x, copy=True if x.size <= BLOCK_NUMBERS else None)

@@ -41,7 +41,11 @@ def take_census(
             f"The weight is negative in {table.row_name(block.positions[row] - table.start)}. It must be zero or more."
         )
     counting = y if weights is None else y[weights > 0]
-    extent = Extent(float(counting.min()), float(counting.max())) if len(counting) else Extent(np.inf, -np.inf)
+    extent = (
+        Extent(counting.item(counting.argmin()), counting.item(counting.argmax()))
+        if len(counting)
+        else Extent(np.inf, -np.inf)
+    )
     if len(counting) and not (family.allows(extent.low) and family.allows(extent.high)):
         row = int((~family.allows(y) & (True if weights is None else weights > 0)).argmax())
         found = "has a negative count" if block.trials is not None else f"is {y[row]:g}"

@@ -19,6 +19,9 @@ from moindre.design.design import Design
 from moindre.design.layout import layout_of
 from moindre.design.learning import OFFSET, attach_offset
 from moindre.design.standardisation import Standardisation
+from moindre.design.views import View, plain_product
+
+_FEWEST_IN_PLACE, _MOST_CANCELLED = 50_000, 1e3
 
 
 def open_new(
@@ -98,3 +101,17 @@ def map_new_rows(
 
     results = source.reduce(of_chunk)
     return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+def predict_in_place(design: Design, standardisation: Standardisation, table: Table, coef: Array) -> Array | None:
+    """The linear predictor of many rows, without a copy. None unless that is as good as `map_new_rows`."""
+    layout, (shift, scale, _) = layout_of(design, table.n_rows), standardisation
+    # Some BLAS would skip a column whose coefficient is zero, and so miss a gap in it.
+    if table.n_rows * design.width < _FEWEST_IN_PLACE or scale is not None or not coef.all():
+        return None
+    if not View.suits(layout, table.whole()):
+        return None
+    eta = plain_product(table.panels(layout.runs[0][0]), shift, coef)
+    # Far origins cancel, and would take digits with them. Any gap in the rows shows in the squares.
+    size = math.sqrt(eta @ eta / len(eta))
+    return eta if np.abs(shift) @ np.abs(coef) <= _MOST_CANCELLED * size < math.inf else None

@@ -35,13 +35,18 @@ class View:
         return cls(panels, shift, layout.response(chunk), layout.weights(chunk))
 
     def linear_predictor(self, coef: Array) -> Array:
-        eta, at = np.full(len(self.y), coef[0] - self.shift @ coef), 1
-        for panel in self.panels:
-            eta += panel @ coef[at : at + panel.shape[1]]
-            at += panel.shape[1]
-        return eta
+        return plain_product(self.panels, self.shift, coef)
 
     def cross(self, values: Array) -> Array:
         total = values.sum()
         product: Array = np.concatenate([[total], *(values @ panel for panel in self.panels)]) - self.shift * total
         return product
+
+
+def plain_product(panels: list[Array], shift: Array, coef: Array) -> Array:
+    at = 1 + panels[0].shape[1]
+    eta: Array = panels[0] @ coef[1:at]
+    eta += coef[0] - shift @ coef
+    for panel in panels[1:]:
+        eta += panel @ coef[at : (at := at + panel.shape[1])]
+    return eta

@@ -216,24 +216,27 @@ def squared_error(target: Array, weights: Array, values: Array) -> float:
 def gauss_newton(z: Array, target: Array, weights: Array, work: Array, step: Array) -> None:
     """Regresses the residuals on slope x z, beside a constant and the slope, which the ridge function can absorb."""
     size, n_rows = len(z) + 1, len(target)
-    gram, cross, scaled = np.zeros((size, size)), np.zeros(size), work[SPARE]
-    # Rows go by in stretches that stay in the cache for all pairs of columns.
-    for start in range(0, n_rows, 1024):
-        first, stop = uintp(start), uintp(min(start + 1024, n_rows))
+    gram, cross = np.zeros((size, size)), np.zeros(size)
+    # Rows go by in stretches that stay in the cache. The last row of each holds the residuals.
+    stretch, roots = np.zeros((size + 1, min(n_rows, 512))), work[SPARE]
+    for i in range(uintp(n_rows)):
+        roots[i] = np.sqrt(weights[i])
+    for start in range(0, n_rows, stretch.shape[1]):
+        first, count = uintp(start), uintp(min(stretch.shape[1], n_rows - start))
+        for i in range(count):
+            stretch[0, i] = roots[first + i] * work[SLOPES, first + i]
+            stretch[size, i] = roots[first + i] * (target[first + i] - work[VALUES, first + i])
+        for a in range(1, size):
+            for i in range(count):
+                stretch[a, i] = stretch[0, i] * z[a - 1, first + i]
+        for a in range(size + 1):
+            for i in range(count, uintp(stretch.shape[1])):
+                stretch[a, i] = 0.0
+        products = np.dot(stretch, stretch.T)
         for a in range(size):
-            total = squares = 0.0
-            for i in range(first, stop):
-                pulled = weights[i] * work[SLOPES, i] * (z[a - 1, i] if a else 1.0)
-                total += pulled * (target[i] - work[VALUES, i])
-                scaled[i] = pulled * work[SLOPES, i]
-                squares += scaled[i]
-            cross[a] += total
-            gram[a, 0] += squares
-            for b in range(a):
-                total = 0.0
-                for i in range(first, stop):
-                    total += scaled[i] * z[b, i]
-                gram[a, b + 1] += total
+            cross[a] += products[a, size]
+            for b in range(uintp(a + 1)):
+                gram[a, b] += products[a, b]
     for a in range(size):
         gram[a, a] += 1e-6 * gram[0, 0] + 1e-300
     _cholesky(gram)

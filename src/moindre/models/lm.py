@@ -24,6 +24,7 @@ from moindre.report.text import Printout
 from moindre.solvers.linear import LinearProblem, LinearSolution
 
 _EXACT = 1e-26  # the unexplained share of the variance, below which residuals are rounding alone
+_FEWEST_SELECTED = 50_000
 
 
 @fitter
@@ -129,11 +130,22 @@ def _exactness_notes(rows: Rows, glance: dict[str, float], found: LinearSolution
 
 
 def _quartiles(values: Array, count: int) -> list[float]:
-    """Of the `count` values that are not NaN, by R's default rule. It sorts in place."""
-    values.sort()
-    quartiles = []
-    for quarter in range(5):
-        low, rest = divmod((count - 1) * quarter, 4)
-        value = values.item(low)
-        quartiles.append(value + (values.item(low + 1) - value) * rest / 4 if rest else value)
-    return quartiles
+    """Of the `count` values that are not NaN, by R's default rule. It reorders them."""
+    places = [divmod((count - 1) * quarter, 4) for quarter in range(5)]
+    if count < _FEWEST_SELECTED:
+        values.sort()
+    else:
+        _select(values, sorted({at for low, rest in places for at in (low, low + bool(rest))}))
+    return [
+        values.item(low) + (values.item(low + 1) - values.item(low)) * rest / 4 if rest else values.item(low)
+        for low, rest in places
+    ]
+
+
+def _select(values: Array, places: list[int]) -> None:
+    """Puts at each place the value that a sort would. NumPy's vector instructions serve only one place at a time."""
+    if places:
+        middle = places[half := len(places) // 2]
+        values.partition(middle)
+        _select(values[:middle], places[:half])
+        _select(values[middle + 1 :], [at - middle - 1 for at in places[half + 1 :]])

@@ -18,7 +18,7 @@ from moindre.data.source import Source
 from moindre.data.table import Table
 from moindre.design.design import ModelTerm
 from moindre.design.learning import WEIGHTS, Learning, attach_numbers
-from moindre.design.prediction import map_new_rows, open_new
+from moindre.design.prediction import map_new_rows, open_new, predict_in_place
 from moindre.design.rows import Rows
 from moindre.models.collinearity import variance_inflation
 from moindre.models.fit import Fit, class_labels
@@ -252,6 +252,10 @@ class ParametricFit(Fit):
     def _linear_predictor(self, table: Table | None, with_spread: bool) -> tuple[Array, Array, list[str]]:
         """Its values, their standard errors in units of sigma if asked for, and notes."""
         rows, probe = self._rows, self._probe
+        if table is not None and probe is None and not with_spread:
+            eta = predict_in_place(rows.design, rows.standardisation, table, self._fitted.coef)
+            if eta is not None:
+                return eta, eta, []
 
         def of_block(block: Block) -> Array:
             columns = [block.linear_predictor(self._fitted.coef)]

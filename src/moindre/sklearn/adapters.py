@@ -142,11 +142,16 @@ class Classifier(ClassifierMixin, Adapter):  # type: ignore[misc]
 
     def _response(self, y: Any) -> Any:
         name, values = getattr(y, "name", None), _one_column(y)
-        is_binary = values.dtype.kind in "fiub" and len(values) and np.array_equal(is_one := values == 1, values)
-        codes, found = (
-            (is_one, np.arange(2)) if is_binary and 0 < np.count_nonzero(is_one) < len(values) else pd.factorize(values)
-        )
-        if (not is_binary and (codes < 0).any()) or (values.dtype.kind == "f" and np.isinf(found).any()):
+        name = name if isinstance(name, str) and name else "y"
+        if (
+            values.dtype.kind in "fiu"
+            and 0 < np.count_nonzero(is_one := values == 1) < len(values)
+            and (is_one == values).all()
+        ):
+            self.classes_ = np.arange(2, dtype=values.dtype)
+            return values if name == "y" else {name: values}
+        codes, found = pd.factorize(values)
+        if (codes < 0).any() or (values.dtype.kind == "f" and np.isinf(found).any()):
             raise DataError("Input y contains NaN or infinity.")
         if values.dtype.kind == "O" or (values.dtype.kind == "f" and (found % 1).any()):
             check_classification_targets(found[:20] if values.dtype.kind == "O" else values)
@@ -159,11 +164,11 @@ class Classifier(ClassifierMixin, Adapter):  # type: ignore[misc]
             )
         self.classes_ = classes
         labels = Factor(
-            codes.view(np.int8) if codes.dtype == bool else places[codes],
+            places[codes],
             tuple(each if type(each) in (int, float, bool) else str(each) for each in classes.tolist()),
             "factor",
         )
-        return {name if isinstance(name, str) and name else "y": labels}
+        return {name: labels}
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)

@@ -73,7 +73,7 @@ def solve(
         noise = _ALIASED**2 * squares + (_STORED**2 * gram[0, 0]) * (shift * shift)
         if sweep is None and allowed is None and (root := _strong_root(gram[:-1, :-1], squares, noise)) is not None:
             effects = gram[:-1, -1] @ root
-            return Solution(root @ effects, np.ones(width, dtype=bool), root, effects, gram)
+            return Solution(root @ effects, squares > 0, root, effects, gram)
         if not np.isfinite(whole).all():
             raise DataError("The values or weights are so large that their squares overflow. Use smaller units.")
         at = np.arange(width + 1)

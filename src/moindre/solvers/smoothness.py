@@ -117,8 +117,12 @@ def _expansion(value: float, gradient: Array, hessian: Array) -> Array:
 
 
 def _degrees(inverse: Array, scaled: Array, penalty: Array) -> Array:
-    sandwich = inverse - (inverse * penalty) @ inverse
     degrees = len(penalty) - float(penalty @ inverse.diagonal())
+    if len(penalty) > 2 * np.count_nonzero(penalty):
+        # Only the penalised coefficients matter here, and beside a large factor they are few.
+        own = np.flatnonzero(penalty)
+        inverse, scaled, penalty = inverse[np.ix_(own, own)], scaled[:, own], penalty[own]
+    sandwich = inverse - (inverse * penalty) @ inverse
     return _expansion(degrees, -scaled @ sandwich.diagonal(), 2 * scaled @ (inverse * sandwich) @ scaled.T)
 
 

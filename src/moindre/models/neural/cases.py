@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FormulaError, OptionError, listing
-from moindre.core.families import GAUSSIAN
+from moindre.core.families import GAUSSIAN, family_named
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Level, missing, recode, to_values
@@ -128,7 +128,7 @@ class Cases:
         y, weights = _targets(learning, table)[positions], rows.collect(lambda block: block.row_weights)
         counted = y[weights > 0]
         if y.shape[1] == 1:
-            check_response_varies(rows.census, design, GAUSSIAN)
+            check_response_varies(rows.census, design, family_named("binomial") if as_classes else GAUSSIAN)
         elif (counted == counted[0]).all(axis=0).any():
             raise DataError(f"The response {design.response.label} is constant in some column. Leave that out.")
         notes = [*learning.notes, *census_notes(rows.census, table.n_rows)]

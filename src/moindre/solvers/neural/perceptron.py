@@ -1,5 +1,6 @@
 """Trains a perceptron, and tests whether any could succeed."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _PATIENCE = 50
 _ALWAYS_COUNTED = 20_000
 _FIRST_ROWS = 500
 _BOX, _THINNEST = 1e4, 1e-10
+_ROUNDING, _CLEAR = 1e-13, 1e-6
 
 
 class Trace(NamedTuple):
@@ -52,25 +54,37 @@ def train(x: Array, y: Array, params: Array, bias: float, epochs: int) -> tuple[
 
 def is_separable(x: Array, y: Array, has_bias: bool) -> bool:
     """By a linear programme on a growing set of rows: if those cannot be separated, nor can all."""
-    from scipy.optimize import linprog
-
     everyone, signs = np.arange(len(y)), 2 * y - 1
     scaling, step = Columns.of(x, everyone).scaling(True, has_bias), max(_FIRST_ROWS, 2 * x.shape[1])
     chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:step])
     # Without a threshold to move, the second class may lie on the plane itself.
     needed = np.ones(len(y)) if has_bias else y
     while True:
-        rows = batch_of(x, chosen, scaling) * signs[chosen, None]
-        # The widest margin for weights within a box. Asking only for feasibility fails where the margin is thin.
-        limits, costs = np.column_stack([-rows, needed[chosen]]), np.append(np.zeros(rows.shape[1]), -1.0)
-        found = linprog(costs, limits, np.zeros(len(rows)), bounds=(-_BOX, _BOX))
-        if found.x is None:
-            raise FitError(f"The test of separability failed: {found.message}")
-        if found.x[-1] < _THINNEST * _BOX:
+        direction = _direction(batch_of(x, chosen, scaling) * signs[chosen, None], needed[chosen])
+        if direction is None:
             return False
-        direction = found.x[:-1] / found.x[-1]
         margins = np.concatenate(map_batches(x, everyone, scaling, lambda batch, _: [batch @ direction])) * signs  # noqa: B023
         wrong = np.setdiff1d(np.flatnonzero(margins < needed / 2), chosen)
         if not len(wrong):
             return True
         chosen = np.union1d(chosen, wrong[np.argsort(margins[wrong])[:step]])
+
+
+def _direction(rows: Array, needed: Array) -> Array | None:
+    """Some w for which rows @ w >= needed, if there is one."""
+    from scipy.optimize import linprog, nnls
+
+    # By Farkas's lemma there is none if some blend of the rows is zero. Least squares finds that blend, or else w,
+    # many times sooner than the simplex method (Lawson and Hanson, 1974, chapter 23).
+    with suppress(RuntimeError):
+        blend, gap = nnls(np.vstack([rows.T, needed]), np.append(np.zeros(rows.shape[1]), 1.0), maxiter=30 * len(rows))
+        if gap < _ROUNDING and np.abs(blend @ rows).max() < _ROUNDING * 100:
+            return None
+        if gap > _CLEAR and (rows @ (direction := blend @ rows / gap**2) >= needed - 1e-3).all():
+            return direction
+    # A thin margin is left: the widest one for weights within a box.
+    limits, costs = np.column_stack([-rows, needed]), np.append(np.zeros(rows.shape[1]), -1.0)
+    found = linprog(costs, limits, np.zeros(len(rows)), bounds=(-_BOX, _BOX))
+    if found.x is None:
+        raise FitError(f"The test of separability failed: {found.message}")
+    return None if found.x[-1] < _THINNEST * _BOX else found.x[:-1] / found.x[-1]
