@@ -1,5 +1,7 @@
 """The `moindre` command. It translates arguments and prints results; the models do the rest."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -28,6 +30,9 @@ def _refuse_expanded_pattern(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    # Nearly every object belongs to a module, and searching those for cycles would be a fifth of a small fit's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A console's code page may lack a letter of some column's name.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

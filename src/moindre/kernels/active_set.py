@@ -15,7 +15,7 @@ import numpy as np
 from numba import uintp
 
 from moindre.core.arrays import Array
-from moindre.kernels.compiling import kernel
+from moindre.kernels.compiling import helper, kernel
 
 # The rows of `terms`, and the entries of `state`.
 L1, L2, LOWER, UPPER = range(4)
@@ -31,7 +31,7 @@ _MAX_STEPS, _MAX_HALVINGS = 2_000, 40
 _PIVOT_FLOOR = 1e-11
 
 
-@kernel
+@helper
 def _forward(factor: Array, values: Array, count: int) -> None:
     """Solves factor' x = values in place. `factor` is upper triangular."""
     for i in range(0, count - 1, 2):
@@ -44,7 +44,7 @@ def _forward(factor: Array, values: Array, count: int) -> None:
         values[count - 1] /= factor[count - 1, count - 1]
 
 
-@kernel
+@helper
 def _backward(factor: Array, values: Array, count: int) -> None:
     for i in range(count - 1, 0, -2):
         first = second = 0.0
@@ -60,7 +60,7 @@ def _backward(factor: Array, values: Array, count: int) -> None:
         values[0] = (values[0] - first) / factor[0, 0]
 
 
-@kernel
+@helper
 def _append(hessian: Array, terms: Array, j: int, factor: Array, face: Array, state: Array, column: Array) -> None:
     count = int(state[COUNT])
     for a in range(count):
@@ -77,7 +77,7 @@ def _append(hessian: Array, terms: Array, j: int, factor: Array, face: Array, st
     state[COUNT] = count + 1
 
 
-@kernel
+@helper
 def _remove(at: int, factor: Array, face: Array, state: Array, carried: Array) -> None:
     """Deletes a column of the factor, and rotates its rows back to a triangle."""
     count = int(state[COUNT]) - 1
@@ -95,12 +95,12 @@ def _remove(at: int, factor: Array, face: Array, state: Array, carried: Array) -
     state[COUNT] = count
 
 
-@kernel
+@helper
 def _is_inside(value: float, terms: Array, j: int) -> bool:
     return bool(terms[LOWER, j] < value < terms[UPPER, j] and (value != 0.0 or terms[L1, j] == 0.0))
 
 
-@kernel
+@helper
 def _subtract_rows(hessian: Array, rows: Array, amounts: Array, count: int, gradient: Array) -> None:
     whole = count - count % 4
     for a in range(0, whole, 4):
@@ -114,7 +114,7 @@ def _subtract_rows(hessian: Array, rows: Array, amounts: Array, count: int, grad
             gradient[k] -= amount * hessian[row, k]
 
 
-@kernel
+@helper
 def _face_step(coef: Array, terms: Array, factor: Array, face: Array, state: Array, scratch: Array) -> float:
     """Moves to the minimum on the face, dropping each variable that reaches an edge. Gives twice the gain.
 
@@ -148,7 +148,7 @@ def _face_step(coef: Array, terms: Array, factor: Array, face: Array, state: Arr
         _remove(blocker, factor, face, state, step)
 
 
-@kernel
+@helper
 def _settle_face(
     hessian: Array,
     gradient: Array,
@@ -176,7 +176,7 @@ def _settle_face(
     return gain
 
 
-@kernel
+@helper
 def _coordinate_move(
     curvature: float, gradient: float, value: float, terms: Array, lam: float, j: int
 ) -> tuple[float, float]:
@@ -189,7 +189,7 @@ def _coordinate_move(
     return best, total * (best - value) ** 2
 
 
-@kernel
+@helper
 def _admit(
     hessian: Array,
     gradient: Array,
@@ -223,7 +223,7 @@ def _admit(
     return count > 0
 
 
-@kernel
+@helper
 def _match_face(
     hessian: Array, coef: Array, terms: Array, factor: Array, lists: Array, state: Array, spare: Array
 ) -> None:
@@ -284,7 +284,7 @@ def follow_path(
     return solved
 
 
-@kernel
+@helper
 def _scores(rows: Array, is_poisson: bool, eta: Array, score: Array, curvature: Array) -> float:
     """Half the deviance, with each row's negative first and its second derivative by eta."""
     total = 0.0
@@ -306,7 +306,7 @@ def _scores(rows: Array, is_poisson: bool, eta: Array, score: Array, curvature: 
     return total
 
 
-@kernel
+@helper
 def _product(x: Array, j: int, values: Array) -> float:
     total = 0.0
     for i in range(uintp(len(values))):
@@ -314,7 +314,7 @@ def _product(x: Array, j: int, values: Array) -> float:
     return total
 
 
-@kernel
+@helper
 def _predict(x: Array, offset: Array, coef: Array, penalty: Array, eta: Array) -> float:
     """Fills `eta`, and gives the penalty per unit of lambda."""
     cost = 0.0
@@ -329,7 +329,7 @@ def _predict(x: Array, offset: Array, coef: Array, penalty: Array, eta: Array) -
     return cost
 
 
-@kernel
+@helper
 def _extrapolate(memory: Array, penalty: Array, lambdas: Array) -> None:
     """To the third of `lambdas`, along the line through the last two solutions. It stops at zero or at a bound."""
     gap, fall = lambdas[0] - lambdas[1], lambdas[1] - lambdas[2]
@@ -341,13 +341,13 @@ def _extrapolate(memory: Array, penalty: Array, lambdas: Array) -> None:
         memory[COEF, j] = min(max(guess, penalty[LOWER, j]), penalty[UPPER, j]) if guess * last > 0 else 0.0
 
 
-@kernel
+@helper
 def _would_move(gradient: float, penalty: Array, j: int, lam: float) -> bool:
     is_free = penalty[UPPER, j] > 0.0 if gradient > 0 else penalty[LOWER, j] < 0.0
     return bool(is_free and abs(gradient) > lam * penalty[L1, j])
 
 
-@kernel
+@helper
 def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, model: Any) -> int:
     """Adds to the `known` working variables those that are active or nearly so. Gives their count, or -1 if too many.
 
@@ -375,7 +375,7 @@ def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, mode
     return count
 
 
-@kernel
+@helper
 def _newton_step(
     x: Array, score: Array, memory: Array, lam: Array, tolerance: float, count: int, model: Any, face: Any
 ) -> tuple[float, float]:
@@ -395,7 +395,7 @@ def _newton_step(
     return fall, lam[0] * rise
 
 
-@kernel
+@helper
 def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array, lam: float, is_working: Array) -> bool:
     are_optimal = True
     for j in range(len(x)):

@@ -11,7 +11,12 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use vector instructions. NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -27,8 +32,8 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
-def either(function: Function) -> Function:
-    """Compiled where a kernel calls it, and plain Python where Python does."""
+def helper(function: Function) -> Function:
+    """Compiled only into the kernels that call it, which is sooner done. Called from Python, it is plain Python."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from numba import uintp
 
 from moindre.core.arrays import Array
-from moindre.kernels.compiling import kernel
+from moindre.kernels.compiling import helper, kernel
 
 _MAX_SWEEPS = 20_000
 
 
-@kernel
+@helper
 def _sweep(
     starts: Array,
     rows: Array,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -30,9 +30,7 @@ def observe(_: Any, counters: Any, at: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def borrow(_: Any, items: Any) -> Any:
-    """The same tuple, with arrays whose slices cost no atomic counting. It must be an argument, and so kept alive."""
-
+def _uncounted(_: Any, items: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         borrowed = arguments[0]
         for at, kind in enumerate(items):
@@ -43,3 +41,13 @@ def borrow(_: Any, items: Any) -> Any:
         return borrowed
 
     return items(items), build
+
+
+def borrow(items: Any) -> Any:
+    """The same tuple, with arrays whose slices cost no atomic counting. It must be an argument, and so kept alive."""
+    return items
+
+
+@overload(borrow, inline="always")
+def _compiled_borrow(items):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+    return lambda items: _uncounted(items)

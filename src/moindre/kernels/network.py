@@ -14,7 +14,7 @@ import numpy as np
 from numba import uintp
 
 from moindre.core.arrays import Array
-from moindre.kernels.compiling import either, inline, kernel
+from moindre.kernels.compiling import helper, inline, kernel
 from moindre.kernels.intrinsics import borrow, observe, publish
 
 IDENTITY, SIGMOID, TANH, RELU, SOFTPLUS, SOFTMAX, OWN = range(7)
@@ -166,7 +166,7 @@ def _softmax_loss(
     return loss, hits
 
 
-@either
+@helper
 def forward(params: Array, sizes: Array, kinds: Array, own: Any, x: Array, work: Array) -> tuple[int, int]:
     """Gives where the last layer's scores, before its activation, start and stop in `work`."""
     rows, at, below, start, stop = len(x), 0, 0, 0, 0
@@ -185,7 +185,7 @@ def forward(params: Array, sizes: Array, kinds: Array, own: Any, x: Array, work:
     return start + rows, stop
 
 
-@either
+@helper
 def apply(kind: int, own: Any, values: Array, slopes: Array) -> None:
     if own is None:
         activate(kind, values, slopes)
@@ -195,7 +195,7 @@ def apply(kind: int, own: Any, values: Array, slopes: Array) -> None:
         activate(kind, values, slopes)
 
 
-@either
+@helper
 def _backward(params: Array, sizes: Array, x: Array, work: Array, stop: int, gradient: Array) -> None:
     rows, at = len(x), len(params)
     for layer in range(len(sizes) - 2, -1, -1):
@@ -213,7 +213,7 @@ def _backward(params: Array, sizes: Array, x: Array, work: Array, stop: int, gra
         stop = start
 
 
-@either
+@helper
 def propagate(
     params: Array,
     sizes: Array,
@@ -298,17 +298,16 @@ def _meet(counters: Array, me: int, step: int) -> bool:
     return True
 
 
-@either
 def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, steps: tuple[int, int]) -> int:
     """Takes the steps of one epoch, which begins at `steps[0]`, from `steps[1]` on. Gives the step that it stopped at.
 
     One or two threads each take their part of every batch, swap gradients, and update a copy of the weights. Waking a
     sleeping thread costs as much as a step, so they wait by spinning. One that waits too long returns, to be resumed.
     """
-    sizes, kinds, is_weight, settings = net
-    x, y, weights, scaling, order, batch_size = data
-    state, work, batch, own_y, own_weights, sums = room
-    gradients, counters = shared
+    sizes, kinds, is_weight, settings = borrow(net)
+    x, y, weights, scaling, order, batch_size = borrow(data)
+    state, work, batch, own_y, own_weights, sums = borrow(room)
+    gradients, counters = borrow(shared)
     for step in range(steps[1], steps[0] - len(order) // -batch_size):
         if counters[me] == step:
             start = (step - steps[0]) * batch_size
@@ -328,11 +327,6 @@ def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, step
             return step
         _update(state, gradients[step % 2], is_weight, settings, batch_size, step + 1)
     return steps[0] - len(order) // -batch_size  # type: ignore[no-any-return]
-
-
-@kernel
-def compiled_descend(net: Any, own: None, data: Any, room: Any, shared: Any, me: int, steps: tuple[int, int]) -> int:
-    return descend(borrow(net), own, borrow(data), borrow(room), borrow(shared), me, steps)
 
 
 @kernel
@@ -359,4 +353,20 @@ def penalise(gradient: Array, params: Array, penalty: Array, n_rows: int) -> flo
     return total / 2
 
 
-compiled_propagate = kernel(propagate)
+@kernel
+def compiled_propagate(
+    params: Array,
+    sizes: Array,
+    kinds: Array,
+    own: Any,
+    x: Array,
+    y: Array,
+    weights: Array,
+    work: Array,
+    gradient: Array,
+) -> tuple[float, float]:
+    """A call, and not a second compilation of `propagate`, so that `compiled_descend` shares its code."""
+    return propagate(params, sizes, kinds, own, x, y, weights, work, gradient)
+
+
+compiled_descend = kernel(descend)

@@ -4,16 +4,16 @@ import numpy as np
 from numba import uintp
 
 from moindre.core.arrays import Array
-from moindre.kernels.compiling import kernel
+from moindre.kernels.compiling import helper, kernel
 
 
-@kernel
+@helper
 def _cell(place: float, last: int) -> int:
     """Safe as an index even for NaN."""
     return int(np.int32(min(place, last) if place > 0 else 0.0))
 
 
-@kernel
+@helper
 def _locate(x: Array, breaks: Array, pieces: Array, gaps: Array) -> None:
     """A table of even cells narrows each search, usually to nothing: a bisection mispredicts every other branch."""
     cells = min(max(4 * len(breaks), 512), len(x) // 2) + 1

@@ -8,7 +8,7 @@ import numpy as np
 from numba import uintp
 
 from moindre.core.arrays import Array
-from moindre.kernels.compiling import kernel
+from moindre.kernels.compiling import helper, kernel
 
 PROJECTION, VALUES, SLOPES, SPARE = range(4)
 # A spline has a row per break: the four coefficients of the cubic that starts there, then the break. The last row has
@@ -18,7 +18,7 @@ _FIRST_SMOOTHING, _SAMPLE, _BY_RANK = 1e-2, 64, 0.6
 _SPANS = (0.05, 0.2, 0.5)
 
 
-@kernel
+@helper
 def _cholesky(matrix: Array) -> None:
     """In place, in the lower triangle."""
     for i in range(len(matrix)):
@@ -29,7 +29,7 @@ def _cholesky(matrix: Array) -> None:
             matrix[i, j] = total / matrix[j, j] if j < i else np.sqrt(max(total, 1e-13 * matrix[i, i], 1e-300))
 
 
-@kernel
+@helper
 def _solve(factor: Array, values: Array) -> None:
     for i in range(len(values)):
         for k in range(uintp(i)):
@@ -41,7 +41,7 @@ def _solve(factor: Array, values: Array) -> None:
             values[k] -= factor[i, k] * values[i]
 
 
-@kernel
+@helper
 def _place_breaks(t: Array, breaks: Array) -> None:
     """Partly at quantiles, so that skew or an outlier leaves pieces for the bulk, and partly evenly, for the tails."""
     count = min(len(t), _SAMPLE)
@@ -68,7 +68,7 @@ def _place_breaks(t: Array, breaks: Array) -> None:
         before, last = reached, value
 
 
-@kernel
+@helper
 def _b_splines(knots: Array, pieces: Array, penalty: Array) -> None:
     """Each piece's four B-splines, as (pieces, functions, powers of u), by the Cox-de Boor recursion.
 
@@ -94,7 +94,7 @@ def _b_splines(knots: Array, pieces: Array, penalty: Array) -> None:
                 penalty[j + a, j + b] += row[a] * row[b]
 
 
-@kernel
+@helper
 def _moments(target: Array, weights: Array, places: Array, moments: Array) -> None:
     """For each piece, the weighted sums of u ** 0..6, and of target x u ** 0..3, where u runs from 0 to 1 in it."""
     last = len(moments) - 1
@@ -116,7 +116,7 @@ def _moments(target: Array, weights: Array, places: Array, moments: Array) -> No
         moments[at, 10] += y * u3
 
 
-@kernel
+@helper
 def _penalised(
     gram: Array, coef: Array, total: float, penalty: Array, n_rows: float, rounds: int, smoothing: float
 ) -> float:
@@ -145,7 +145,7 @@ def _penalised(
     return smoothing
 
 
-@kernel
+@helper
 def _spline(target: Array, weights: Array, n_rows: float, rounds: int, spline: Array, work: Array) -> None:
     """A P-spline of the projection. `work[SPARE]` gets each row's piece, plus how far along it the row is."""
     t, places, count = work[PROJECTION], work[SPARE], len(spline) - 1
@@ -281,7 +281,7 @@ def fit_spline_term(
     return error
 
 
-@kernel
+@helper
 def _running_lines(x: Array, y: Array, weights: Array, span: float, out: Array, errors: Array) -> None:
     """At each sorted point, the least-squares line through its neighbours, and its absolute leave-one-out error."""
     count = len(x)
