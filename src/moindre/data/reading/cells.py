@@ -133,7 +133,7 @@ class CellReader:
         settled = self._options.decimal or self._marks.get(name)
         mark = settled or max(fits, key=lambda each: (fits[each].sum(), each == (self._decimal or ".")))
         other = "," if mark == "." else "."
-        digits = pc.replace_substring_regex(cells.filter(fits[mark]), f"[ '\u2019+{other}]", "")
+        digits = pc.replace_substring_regex(cells.filter(pa.array(fits[mark])), f"[ '\u2019+{other}]", "")
         digits = pc.replace_substring(digits, ",", ".")
         values = np.asarray(digits.cast(pa.float64()))
         if not fits[mark].all():

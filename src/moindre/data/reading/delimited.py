@@ -83,7 +83,7 @@ class Delimited:
             self._check_quotes(table)
         self._skipped, self._lines_read = 0, self._lines_read + (0 if is_last else piece.count(b"\n"))
         if not self._options.keeps_empty_rows and (empty := is_empty(table.columns)).any():
-            table = table.filter(~empty)
+            table = table.filter(pa.array(~empty))
         if not is_last or self._options.keeps_empty_rows or self._options.keep_footer:
             return table
         return without_footer(table, self._file, self._notes, is_whole=not self._lines_read)
