@@ -5,6 +5,7 @@ import fnmatch
 
 from benchmarks import additive, interfaces, linear, neural, penalised, pursuit
 from benchmarks.harness import measure, peak_memory
+from benchmarks.results import HEADER, Result, draw
 
 WORKLOADS = (
     linear.WORKLOADS
@@ -37,28 +38,24 @@ def run(name, skipped):
             show(peer, peers[peer])
         except ImportError as error:
             print(f"  {peer:<22}missing: {error}")
+    memory = ""
     if workload.input_bytes:
-        bound = workload.input_bytes / 4e6 + 100
-        print(
-            f"  peak memory above the input: {peak_memory(workload.ours) / 1e6:,.0f} MB; the bound is {bound:,.0f} MB"
-        )
-    if peers:
-        fastest = min(peers, key=lambda peer: peers[peer].median)
-        ratio = peers[fastest].median / ours.median
-        verdict = (
-            "" if workload.goal is None else f"; goal {workload.goal}x {'met' if ratio >= workload.goal else 'MISSED'}"
-        )
-        print(f"  {ratio:.2f}x {fastest}{verdict}", flush=True)
+        memory = f"{peak_memory(workload.ours) / 1e6:,.0f} of {workload.input_bytes / 4e6 + 100:,.0f}"
+    fastest = min(peers, key=lambda peer: peers[peer].median, default="")
+    return Result(name, workload.shape, workload.goal, ours, fastest, peers.get(fastest), memory)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Workloads: {', '.join(WORKLOADS)}")
     parser.add_argument("workloads", nargs="*", default=["*"], help="names or patterns, such as 'lm-*'")
     parser.add_argument("--skip", action="append", default=[], help="a peer to leave out, or a pattern")
+    parser.add_argument("--chart", help="draw the ratios to this file")
     options = parser.parse_args()
-    for name in WORKLOADS:
-        if any(fnmatch.fnmatch(name, pattern) for pattern in options.workloads):
-            run(name, options.skip)
+    names = [name for name in WORKLOADS if any(fnmatch.fnmatch(name, pattern) for pattern in options.workloads)]
+    results = [run(name, options.skip) for name in names]
+    print("", HEADER, *map(Result.row, results), sep="\n")
+    if options.chart:
+        draw(results, options.chart)
 
 
 if __name__ == "__main__":

@@ -80,6 +80,10 @@ WORKLOADS = {
     "sparse-path": partial(workload, "path", 20_000, 50_000, goal=2, density=0.001),
     "logit-cv": partial(workload, "cv", 5_000, 100, goal=2, family="binomial"),
     "logit-cv-small": partial(workload, "cv", 300, 20, goal=2, family="binomial"),
+    "logit-path-small": partial(workload, "path", 300, 20, goal=2, family="binomial"),
+    "logit-wide-small": partial(workload, "path", 100, 1_000, goal=2, family="binomial"),
+    "logit-cv-wide": partial(workload, "cv", 100, 3_000, goal=2, family="binomial"),
+    "multinomial-small": partial(workload, "path", 150, 20, goal=2, family="multinomial"),
     "logit-wide": partial(workload, "path", 500, 20_000, goal=2, family="binomial"),
     "multinomial-path": partial(workload, "path", 5_000, 100, goal=2, family="multinomial"),
 }

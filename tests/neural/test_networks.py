@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 
 import moindre as md
+from moindre.solvers.neural import weight_decay
+from moindre.solvers.neural.examples import Columns, Examples
+from moindre.solvers.neural.network import Network
+from moindre.solvers.neural.objective import Objective
 
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
 IRIS = md.datasets.load("iris")
@@ -198,3 +202,12 @@ def test_the_default_rate_adapts_and_separation_is_found_under_any_optimiser():
     assert md.neuralnet(x, x[:, 0], 0, optimizer="sgd", batch_size=1, epochs=30).glance().r_squared > 0.99
     fit = md.neuralnet('(Species == "setosa") ~ Petal.Length', IRIS, 0, optimizer="rprop")
     assert "separable (by Petal.Length)" in fit.notes[-1]
+
+
+def test_a_wide_net_is_the_same_within_the_span_of_its_rows():
+    rng, network = np.random.default_rng(0), Network((30, 4, 1), "tanh", "identity", "squared")
+    x, rows, start = rng.normal(3, 2, (8, 30)), np.arange(8), network.initial(rng)
+    examples = Examples(x, x[:, :1].copy(), np.ones(8), rows, Columns.of(x, rows).scaling(True, True))
+    narrow, rotated, (params,) = weight_decay._within_the_rows(network, examples, [start])
+    assert narrow.sizes == (8, 4, 1)
+    assert Objective(narrow, rotated).at(params).loss == pytest.approx(Objective(network, examples).at(start).loss)

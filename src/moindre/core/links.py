@@ -10,6 +10,7 @@ from moindre.core.arrays import Array
 
 # Tails stop at about exp(-300), so that the product of two of them is still a normal number.
 _LOG_TAIL = 300.0
+_RUN = 15_000
 _ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 
 
@@ -22,7 +23,10 @@ class Link:
     needs_positive: bool = False  # eta must be above zero
 
     def mean(self, eta: Array) -> Array:
-        return self.mean_and_slope(eta)[0]
+        if self.tails is None or eta.ndim != 1 or len(eta) <= 2 * _RUN:
+            return self.mean_and_slope(eta)[0]
+        # The tails make several arrays, which in short runs stay in the cache.
+        return np.concatenate([self.tails(eta[at : at + _RUN])[0] for at in range(0, len(eta), _RUN)])
 
     def mean_limits(self, eta: Array, margin: Array) -> tuple[Array, Array]:
         """The least and greatest mean within `margin` of `eta`."""

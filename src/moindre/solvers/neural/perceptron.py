@@ -11,7 +11,8 @@ from moindre.core.progress import Progress
 from moindre.kernels import perceptron as kernels
 from moindre.solvers.neural.examples import Columns, batch_of, map_batches
 
-_PATIENCE = 50
+# How long the best weights must stand before it gives up: so many rows, but within these numbers of epochs.
+_PATIENT_ROWS, _FEWEST_EPOCHS, _MOST_EPOCHS = 500_000, 3, 50
 # Up to this many numbers, the weights after every update are tried on all the rows.
 _ALWAYS_COUNTED = 20_000
 _FIRST_ROWS = 500
@@ -35,6 +36,7 @@ def train(x: Array, y: Array, params: Array, bias: float, epochs: int) -> tuple[
     y, best, rows = np.ascontiguousarray(y), params.copy(), np.empty(len(y), np.int32)
     record, updates = np.array([len(y) + 1, 0, x.size > _ALWAYS_COUNTED]), []
     separable, improved_at = None, 0
+    patience = min(max(_PATIENT_ROWS // len(y), _FEWEST_EPOCHS), _MOST_EPOCHS)
     with Progress("perceptron", epochs) as progress:
         for number in range(epochs):
             before = record[0]
@@ -42,9 +44,9 @@ def train(x: Array, y: Array, params: Array, bias: float, epochs: int) -> tuple[
             if (last := kernels.mistakes(x, y, params, record[0])) < record[0]:
                 best, record[0] = params.copy(), last
             improved_at, record[1] = number if record[0] < before else improved_at, record[1] * 0.9
-            if record[0] and separable is None and number - improved_at >= _PATIENCE:
+            if record[0] and separable is None and number - improved_at >= patience:
                 separable = is_separable(x, y, bool(bias))
-            if not record[0] or (separable is False and number - improved_at >= _PATIENCE):
+            if not record[0] or (separable is False and number - improved_at >= patience):
                 break
             progress.advance(1)
     if not record[0] or separable is None:

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from moindre.core.arrays import Array
 from moindre.core.progress import Progress
-from moindre.solvers.neural.examples import Examples
+from moindre.solvers.neural.examples import Examples, batch_of
 from moindre.solvers.neural.full_batch import quasi_newton
 from moindre.solvers.neural.monitor import Monitor
 from moindre.solvers.neural.network import Network
@@ -24,10 +25,12 @@ def validated_penalty(network: Network, examples: Examples, constant_loss: float
     order = order[np.argsort(examples.y[order, 0], kind="stable")]
     # Every fold spans the range of the response. Large folds need not all be tried.
     folds = [order[at::_FOLDS] for at in range(_FOLDS)][: -(-_MOST_HELD_ROWS * _FOLDS // len(order))]
+    starts = [network.initial(rng) for _ in folds]
+    if network.sizes[0] > 1.5 * len(examples.x):
+        network, examples, starts = _within_the_rows(network, examples, starts)
     splits = [
         (examples.only(np.setdiff1d(order, held)), Objective(network, examples._replace(rows=held))) for held in folds
     ]
-    starts = [network.initial(rng) for _ in folds]
     with Progress("choosing l2", 6 * len(folds) * _ITERATIONS) as progress:
 
         @cache
@@ -49,3 +52,20 @@ def validated_penalty(network: Network, examples: Examples, constant_loss: float
         while _LOWEST <= power + way <= _HIGHEST and held_out(power + way) < _WORTH_MOVING * held_out(power):
             power += way
     return _RATIO**power / len(order)
+
+
+def _within_the_rows(
+    network: Network, examples: Examples, starts: list[Array]
+) -> tuple[Network, Examples, list[Array]]:
+    """The same problem with an input per row. The penalty ignores rotations, and removes what no row reaches."""
+    basis, triangle = np.linalg.qr(batch_of(examples.x, np.arange(len(examples.x)), examples.scaling)[:, 1:].T)
+    count = len(triangle)
+
+    def rotated(params: Array) -> Array:
+        first = network.layers(params)[0]
+        return np.append(np.column_stack([first[:, 0], first[:, 1:] @ basis]), params[first.size :])
+
+    plain = examples._replace(
+        x=np.ascontiguousarray(triangle.T), scaling=np.array([[0.0], [1.0]]).repeat(count + 1, axis=1)
+    )
+    return network._replace(sizes=(count, *network.sizes[1:])), plain, list(map(rotated, starts))
