@@ -24,17 +24,25 @@ def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  # SciPy brings a BLAS of its own, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: dict[Any, int]) -> None:
+    for library, count in counts.items():
+        library.set_num_threads(count)
+        # Otherwise threadpoolctl, from 3.8, silently ignores every other thread's calls for OpenBLAS.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 class _Shared:
-    """The pool, and a count of those who hold the BLAS limit: it is process-wide, so the last one out restores it."""
+    """The pool, how many hold the BLAS limit, and the process-wide limits that the last one out restores."""
 
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(WORKERS, thread_name_prefix=_THREAD_NAME)
         self.lock = threading.Lock()
         self.holders = 0
-        self.limit: Any = None
+        self.process_wide: dict[Any, int] = {}
 
 
 _shared = _Shared()
@@ -44,7 +52,7 @@ def _restart_in_child() -> None:
     """A forked child inherits neither the pool's threads nor the fits that held the limit."""
     global _shared
     if _shared.holders:
-        _shared.limit.restore_original_limits()
+        _set_blas_threads(_shared.process_wide)
     _shared = _Shared()
 
 
@@ -54,18 +62,24 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
+    """OpenBLAS has one limit for the process, and MKL one for each thread."""
     shared = _shared
     with shared.lock:
-        if not shared.holders:
-            shared.limit = _blas_libraries().limit(limits=1)
+        found = {library: count for library in _blas_libraries() if (count := library.get_num_threads()) > 1}
+        # A library that an earlier holder's limit has not reached here is limited thread by thread.
+        shared.process_wide = _without(shared.process_wide, found) if shared.holders else found
         shared.holders += 1
+        _set_blas_threads(dict.fromkeys(found, 1))
     try:
         yield
     finally:
         with shared.lock:
             shared.holders -= 1
-            if not shared.holders:
-                shared.limit.restore_original_limits()
+            _set_blas_threads(_without(found, shared.process_wide) if shared.holders else found | shared.process_wide)
+
+
+def _without(counts: dict[Any, int], others: dict[Any, int]) -> dict[Any, int]:
+    return {library: count for library, count in counts.items() if library not in others}
 
 
 def has_spare_cores() -> bool:
@@ -81,7 +95,7 @@ def map_reduce(
     float_errors = np.geterr()
 
     def work_as_caller(item: Item) -> Result:
-        with np.errstate(**float_errors):
+        with np.errstate(**float_errors), single_threaded_blas():
             return work(item)
 
     with single_threaded_blas():
