@@ -260,14 +260,21 @@ def _pick(y: Array, weights: Array, rows: Array, own_y: Array, own_weights: Arra
 
 
 @kernel
-def _update(state: Array, gradients: Array, is_weight: Array, settings: Array, batch_size: int, step: int) -> None:
-    """Adam (Kingma and Ba, 2015), or where `DECAY` is zero, momentum. There are one or two `gradients` to add."""
-    real, params, first, second = state.dtype.type, state[0], state[1], state[2]
+def _update(
+    state: Array, gradients: Array, is_weight: Array, settings: Array, batch_size: int, step: int, me: int
+) -> None:
+    """Adam (Kingma and Ba, 2015), or where `DECAY` is zero, momentum.
+
+    There are one or two `gradients` to add, and each thread updates its own part of the weights.
+    """
+    start, stop = len(is_weight) * me // len(gradients), len(is_weight) * (me + 1) // len(gradients)
+    params, first, second = state[0, start:stop], state[1, start:stop], state[2, start:stop]
+    real, is_weight = state.dtype.type, is_weight[start:stop]
     l2 = settings[L2]
     momentum = settings[MOMENTUM]
     decay = settings[DECAY]
     per_row = real(len(gradients) / batch_size / 2)
-    one, other, rate = gradients[0], gradients[-1], settings[RATE]
+    one, other, rate = gradients[0, start:stop], gradients[-1, start:stop], settings[RATE]
     if decay:
         rate = real(rate * math.sqrt(1 - math.exp(step * math.log(decay))) / (1 - math.exp(step * math.log(momentum))))
     # Moments that decayed into denormal numbers would slow every later step many times over.
@@ -286,12 +293,12 @@ def _update(state: Array, gradients: Array, is_weight: Array, settings: Array, b
 
 
 @kernel
-def _meet(counters: Array, me: int, step: int) -> bool:
-    """Says that this thread's gradient for `step` is ready, and whether the others' soon were too."""
-    publish(counters, me, step)
+def _meet(counters: Array, me: int, stage: int) -> bool:
+    """Says that this thread has finished `stage`, and whether the others soon had too."""
+    publish(counters, me, stage)
     for other in range(len(counters)):
         for _ in range(_SPINS):
-            if observe(counters, other) >= step:
+            if observe(counters, other) >= stage:
                 break
         else:
             return False
@@ -301,19 +308,20 @@ def _meet(counters: Array, me: int, step: int) -> bool:
 def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, steps: tuple[int, int]) -> int:
     """Takes the steps of one epoch, which begins at `steps[0]`, from `steps[1]` on. Gives the step that it stopped at.
 
-    One or two threads each take their part of every batch, swap gradients, and update a copy of the weights. Waking a
-    sleeping thread costs as much as a step, so they wait by spinning. One that waits too long returns, to be resumed.
+    A step has two stages: one or two threads each take their part of the batch, and then update their part of the
+    weights. Waking a sleeping thread costs as much as a step, so they wait by spinning. One that waits too long
+    returns, to be resumed.
     """
     sizes, kinds, is_weight, settings = borrow(net)
     x, y, weights, scaling, order, batch_size = borrow(data)
-    state, work, batch, own_y, own_weights, sums = borrow(room)
-    gradients, counters = borrow(shared)
+    work, batch, own_y, own_weights, sums = borrow(room)
+    state, gradients, counters = borrow(shared)
     for step in range(steps[1], steps[0] - len(order) // -batch_size):
-        if counters[me] == step:
+        if counters[me] == 2 * step:
             start = (step - steps[0]) * batch_size
             length = min(batch_size, len(order) - start)
             rows = order[start + length * me // len(counters) : start + length * (me + 1) // len(counters)]
-            count, gradient = len(rows), gradients[step % 2, me]
+            count, gradient = len(rows), gradients[me]
             if count:
                 gather(x, rows, scaling, batch)
                 _pick(y, weights, rows, own_y, own_weights)
@@ -323,9 +331,12 @@ def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, step
                 sums[0], sums[1] = sums[0] + loss, sums[1] + hits
             else:
                 _fill(gradient, 0.0)
-        if not _meet(counters, me, step + 1):
+        if counters[me] <= 2 * step + 1:
+            if not _meet(counters, me, 2 * step + 1):
+                return step
+            _update(state, gradients, is_weight, settings, batch_size, step + 1, me)
+        if not _meet(counters, me, 2 * step + 2):
             return step
-        _update(state, gradients[step % 2], is_weight, settings, batch_size, step + 1)
     return steps[0] - len(order) // -batch_size  # type: ignore[no-any-return]
 
 

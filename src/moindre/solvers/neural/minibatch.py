@@ -43,10 +43,10 @@ class _Team:
         self.settings = np.array([schedule.rate, l2, _MOMENTUM, _ADAM_DECAY * schedule.is_adam], single)
         self._net = *network.codes, network.is_weight().astype(single), self.settings
         self._data = examples.x, examples.y, examples.weights, examples.scaling
-        self._shared = np.empty((2, count, len(params)), single), np.zeros(count, np.int64)
+        state = np.array([params, 0 * params, 0 * params], single)
+        self._shared = state, np.empty((count, len(params)), single), np.zeros(count, np.int64)
         self._rooms = [
             (
-                np.array([params, 0 * params, 0 * params], single),
                 network.work(rows, single),
                 *(
                     np.empty(shape, single)
@@ -58,7 +58,7 @@ class _Team:
         ]
         # The shared pool might leave the partner queued behind another fit's, with each waiting for its own.
         self.partner = ThreadPoolExecutor(1, thread_name_prefix="moindre-partner")
-        self.params = self._rooms[0][0][0]
+        self.params = state[0]
 
     def epoch(self, order: Array) -> tuple[float, float]:
         """The mean loss and accuracy of the batches, each taken before its step."""
@@ -82,7 +82,7 @@ class _Team:
 
     def release(self) -> None:
         """No thread waits for another again."""
-        self._shared[1][:] = _GONE
+        self._shared[-1][:] = _GONE
 
 
 def minibatch(
