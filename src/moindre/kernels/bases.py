@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import uintp
 
 from moindre.core.arrays import Array
 from moindre.kernels.compiling import kernel
@@ -76,3 +77,19 @@ def centred_basis(means: Array, penalties: Array) -> tuple[Array, int]:
             j = at + (at >= pivot)
             basis[i, at] = (i == j) - (normal * free[j] / abs(tip) + free[i] / length * (means[j] - free[j])) / length
     return basis, pivot
+
+
+@kernel
+def squared_distances(knots: Array, points: Array) -> Array:
+    """Shape (knots, points), from arrays with a row per dimension. None is quite zero, so that each has a logarithm."""
+    if len(knots) != len(points):
+        raise ValueError("The shapes of a spline's arrays disagree.")
+    squares = np.empty((knots.shape[1], points.shape[1]))
+    for k in range(knots.shape[1]):
+        for i in range(uintp(points.shape[1])):
+            squares[k, i] = 1e-100
+        for axis in range(len(knots)):
+            place = knots[axis, k]
+            for i in range(uintp(points.shape[1])):
+                squares[k, i] += (place - points[axis, i]) ** 2
+    return squares

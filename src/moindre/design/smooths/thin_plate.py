@@ -16,6 +16,7 @@ from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Column, numbers
 from moindre.design.smooths.cubic import Basis, Cubics, Functions
+from moindre.kernels.bases import squared_distances
 
 MOST_KNOTS = 2_000
 _MOST_DENSE_KNOTS = 90
@@ -38,14 +39,23 @@ def _monomials(points: Array, order: int) -> Array:
 
 def _radial(points: Array, knots: Array, order: int) -> Array:
     """The kernel, of shape (knots, rows), up to a positive constant."""
-    dimension, squares = len(points), np.square(knots[0][:, None] - points[0])
-    for own, x in zip(knots[1:], points[1:]):
-        gaps = own[:, None] - x
-        squares += np.square(gaps, out=gaps)
-    half = order - (dimension + 1) // 2
-    values: Array = np.sqrt(squares) if dimension % 2 else np.log(squares + 1e-300)
+    squares, half = squared_distances(*map(np.ascontiguousarray, (knots, points))), order - (len(points) + 1) // 2
+    values: Array = np.sqrt(squares) if len(points) % 2 else np.log(squares)
     values *= squares if half == 1 else squares**half
     return values if half % 2 else np.negative(values, out=values)
+
+
+def _radial_at_knots(knots: Array, order: int) -> Array:
+    """The lower triangle, a few rows at a time so that they stay in the cache."""
+    count = knots.shape[1]
+    values, step = np.zeros((count, count)), _KERNEL_NUMBERS // count + 1
+
+    def fill(start: int) -> None:
+        stop = start + step
+        values[start:stop, :stop] = _radial(knots[:, :stop], knots[:, start:stop], order)
+
+    map_reduce(fill, range(0, count, step), merge)
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +99,12 @@ def _leading(knots: Array, order: int, k: int, is_cubic: bool) -> tuple[Array, A
     """The k eigenpairs of largest magnitude, by falling eigenvalue."""
     count = knots.shape[1]
     if count <= max(_MOST_DENSE_KNOTS, 4 * k):
-        values, vectors = np.linalg.eigh(_radial(knots, knots, order))
+        values, vectors = np.linalg.eigh(_radial_at_knots(knots, order))
     else:
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         # The symmetric product reads only half of the matrix.
-        product = _cubic_sums(knots[0]) if is_cubic else partial(dsymv, 1.0, _radial(knots, knots, order).T)
+        product = _cubic_sums(knots[0]) if is_cubic else partial(dsymv, 1.0, _radial_at_knots(knots, order).T)
         matrix: Any = LinearOperator((count, count), product)
         values, vectors = eigsh(matrix, k, v0=np.random.default_rng(0).standard_normal((count,)), tol=1e-10)
     chosen = np.argsort(-np.abs(values))[:k]
