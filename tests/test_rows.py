@@ -189,3 +189,17 @@ def test_many_rows_predict_and_summarise_as_few_do(order, origin):
     x[9, 2] = np.inf
     with pytest.raises(md.DataError, match="x3 is infinite in row 9"):
         fit.predict(x)
+
+
+@pytest.mark.parametrize("origin", [0, 60, 1e9])
+@pytest.mark.parametrize("noise", [1, 1e-9])
+def test_many_complete_rows_are_refined_as_few_are(origin, noise, chunk_rows):
+    rng = np.random.default_rng(1)
+    x, weights = rng.standard_normal((900, 3)) + origin, rng.integers(0, 3, 900)
+    y = x[:, 0] - origin + noise * rng.standard_normal(len(x))
+    few = md.lm(x, y, weights=weights)
+    chunk_rows(100)
+    many = md.lm(x, y, weights=weights)
+    np.testing.assert_allclose(many.coef[1:], few.coef[1:], rtol=0, atol=1e-14)
+    np.testing.assert_allclose(many._quantiles, few._quantiles, rtol=0, atol=1e-13)
+    np.testing.assert_allclose(many.glance().sigma, few.glance().sigma, rtol=0, atol=1e-14)

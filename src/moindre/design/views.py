@@ -12,12 +12,14 @@ from moindre.design.layout import Layout
 @dataclass(slots=True)
 class View:
     """Stands in for a block of an intercept and plain columns. Nothing is checked, and the shift is applied to the
-    products, which costs digits: it serves only to find a starting point."""
+    products, which costs digits where it is large."""
 
     panels: list[Array]
     shift: Array
     y: Array
     weights: Array | None
+    start: int
+    offset: None = None
 
     @staticmethod
     def suits(layout: Layout, chunk: Chunk) -> bool:
@@ -32,10 +34,12 @@ class View:
     @classmethod
     def of(cls, layout: Layout, shift: Array, chunk: Chunk) -> "View":
         panels = [panel[chunk.rows] for panel in chunk.table.panels(layout.runs[0][0])]
-        return cls(panels, shift, layout.response(chunk), layout.weights(chunk))
+        return cls(panels, shift, layout.response(chunk), layout.weights(chunk), chunk.table.start + chunk.position(0))
 
-    def linear_predictor(self, coef: Array) -> Array:
+    def times(self, coef: Array) -> Array:
         return plain_product(self.panels, self.shift, coef)
+
+    linear_predictor = times
 
     def cross(self, values: Array) -> Array:
         total = values.sum()

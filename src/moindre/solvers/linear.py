@@ -1,6 +1,6 @@
 """The linear model: one pass for the cross-products, and one for the residuals, which also refines the solution."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class LinearSolution(NamedTuple):
 
 def _log_weights(block: Block) -> float:
     return 0.0 if block.weights is None else float(np.log(block.weights[block.weights > 0]).sum())
+
+
+def _rss_from_gram(solution: Solution) -> float | None:
+    """Unless too many of its digits cancel."""
+    total = solution.gram[-1, -1]
+    rss = float(total - solution.effects @ solution.effects)
+    is_sound = solution.sweep is None and rss * MAX_LOSS > total + solution.squares @ np.square(solution.coef)
+    return rss if is_sound else None
 
 
 class LinearProblem:
@@ -56,22 +64,27 @@ class LinearProblem:
 
     def fit_columns(self, allowed: Array | None) -> LinearSolution:
         solution = self._solve(allowed)
-        total = solution.gram[-1, -1]
-        rss = float(total - solution.effects @ solution.effects)
-        if solution.sweep is None and rss * MAX_LOSS > total + solution.squares @ np.square(solution.coef):
-            return LinearSolution(solution, rss)
-        return self._refined(solution, keep_residuals=False)
+        rss = _rss_from_gram(solution)
+        return self._refined(solution, keep_residuals=False) if rss is None else LinearSolution(solution, rss)
 
     def _solve(self, allowed: Array | None) -> Solution:
         rows = self.rows
         return solve(self._cross_products, rows.standardisation.shift, lambda: rows.census.nobs, allowed)
+
+    def _has_digits_to_spare(self, solution: Solution) -> bool:
+        """Whether residuals may be taken from the columns where they lie, unshifted."""
+        rows = self.rows
+        if rows.source.is_single_chunk or rows.census.n_complete < rows.source.n_rows:
+            return False
+        is_near = np.square(rows.standardisation.shift) * solution.gram[0, 0] <= MAX_LOSS * solution.squares
+        return bool(is_near.all()) and _rss_from_gram(solution) is not None
 
     def _refined(self, solution: Solution, keep_residuals: bool) -> LinearSolution:
         """One step of iterative refinement (Bjorck, 1996, section 6.6.5)."""
         # Each chunk fills its own part of one array: joining pieces afterwards would double the memory.
         store = np.full(self.rows.source.n_rows if keep_residuals else 0, np.nan)
 
-        def summarise(block: Block) -> tuple[Array, float, float]:
+        def summarise(block: Any) -> tuple[Array, float, float]:
             target, weights = self.target.of(block), block.weights
             if solution.sweep is None:
                 residuals = target - block.times(solution.coef)
@@ -84,7 +97,8 @@ class LinearProblem:
                 store[block.start : block.start + len(residuals)] = residuals
             return score, float(residuals @ residuals), _log_weights(block)
 
-        score, rss, log_weights = self.rows.reduce(summarise)
+        found = self.rows.reduce_roughly(summarise) if self._has_digits_to_spare(solution) else None
+        score, rss, log_weights = found or self.rows.reduce(summarise)
         correction = (score if score.ndim == 1 else score.sum(axis=0)) @ solution.root
         refined = solution._replace(
             coef=solution.coef + solution.root @ correction, effects=solution.effects + correction
