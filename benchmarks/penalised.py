@@ -84,6 +84,7 @@ WORKLOADS = {
     "logit-wide-small": partial(workload, "path", 100, 1_000, goal=2, family="binomial"),
     "logit-cv-wide": partial(workload, "cv", 100, 3_000, goal=2, family="binomial"),
     "multinomial-small": partial(workload, "path", 150, 20, goal=2, family="multinomial"),
+    "multinomial-cv-small": partial(workload, "cv", 150, 20, goal=2, family="multinomial"),
     "logit-wide": partial(workload, "path", 500, 20_000, goal=2, family="binomial"),
     "multinomial-path": partial(workload, "path", 5_000, 100, goal=2, family="multinomial"),
 }

@@ -5,6 +5,7 @@ Newton step with a Cholesky factor, updated as variables come and go, reaches it
 the columns are (Osborne, Presnell and Turlach, 2000). Coordinate steps bring in the variables that are not optimal.
 
 `follow_likelihood` wraps this in Newton steps, for tables so small that doing so in Python would be most of the work.
+With several classes, its variables are every column for each class in turn, and its rows likewise every row.
 
 Loops count with unsigned integers: without the check for negative indices, they compile to vector instructions.
 """
@@ -23,7 +24,7 @@ COUNT, RIDGE, STALE_STEPS, INEXACT = range(4)
 # For `follow_likelihood`: the rows of `rows` and of `memory`, and the entries of `limits`.
 Y, WEIGHT, OFFSET, SATURATED = range(4)
 COEF, EARLIER, ORIGIN, GRADIENT = range(4)  # the solution before, and where the last step began
-RELATIVE, SCALE, INNER, EXACT = range(4)
+RELATIVE, SCALE, INNER, EXACT, DAMPING = range(5)
 MOST_WORKING = 400
 _NEARLY, _SLOW = 0.95, 0.1
 _MAX_STEPS, _MAX_HALVINGS = 2_000, 40
@@ -285,8 +286,10 @@ def follow_path(
 
 
 @helper
-def _scores(rows: Array, is_poisson: bool, eta: Array, score: Array, curvature: Array) -> float:
+def _scores(rows: Array, n_rows: int, is_poisson: bool, eta: Array, score: Array, curvature: Array) -> float:
     """Half the deviance, with each row's negative first and its second derivative by eta."""
+    if len(eta) > n_rows:
+        return _class_scores(rows, n_rows, eta, score, curvature)
     total = 0.0
     for i in range(uintp(len(eta))):
         y, weight, value = rows[Y, i], rows[WEIGHT, i], eta[i]
@@ -307,10 +310,47 @@ def _scores(rows: Array, is_poisson: bool, eta: Array, score: Array, curvature: 
 
 
 @helper
-def _product(x: Array, j: int, values: Array) -> float:
+def _class_scores(rows: Array, n_rows: int, eta: Array, score: Array, chances: Array) -> float:
+    """As `_scores`, for several classes, with their chances in place of the second derivatives."""
     total = 0.0
-    for i in range(uintp(len(values))):
-        total += x[j, i] * values[i]
+    for i in range(n_rows):
+        top, others, own = eta[i], 0.0, i
+        for at in range(i, len(eta), n_rows):
+            top = max(top, eta[at])
+        for at in range(i, len(eta), n_rows):
+            chances[at] = np.exp(max(eta[at] - top, -300.0))
+            own, others = (at, others) if rows[Y, at] else (own, others + chances[at])
+        weight, whole = rows[WEIGHT, i], others + chances[own]
+        for at in range(i, len(eta), n_rows):
+            chances[at] /= whole
+            score[at] = weight * (others / whole if at == own else -chances[at])
+        total += weight * (np.log(whole) + (top - eta[own]))
+    return total
+
+
+@helper
+def _root_weights(rows: Array, curvature: Array, roots: Array) -> None:
+    """A row's Hessian for classes k and l is the sum over classes c of p[c] ([c = k] - p[k]) ([c = l] - p[l])."""
+    n_rows = len(curvature) // len(roots)
+    for k in range(len(roots)):
+        for c in range(len(roots)):
+            for i in range(n_rows):
+                at, share = c * n_rows + i, (c == k) - curvature[k * n_rows + i]
+                roots[k, at] = np.sqrt(curvature[at]) * (np.sqrt(rows[WEIGHT, at]) * share if len(roots) > 1 else 1.0)
+
+
+@helper
+def _place(x: Array, j: int) -> tuple[Any, Any]:
+    """A variable's class and column. The usual case is spared a division."""
+    own = 0 if j < len(x) else j // len(x)
+    return uintp(own), uintp(j - own * len(x))
+
+
+@helper
+def _product(x: Array, j: int, values: Array) -> float:
+    (own, column), n_rows, total = _place(x, j), uintp(x.shape[1]), 0.0
+    for i in range(n_rows):
+        total += x[column, i] * values[own * n_rows + i]
     return total
 
 
@@ -324,8 +364,9 @@ def _predict(x: Array, offset: Array, coef: Array, penalty: Array, eta: Array) -
         amount = coef[j]
         if amount != 0.0:
             cost += abs(amount) * (penalty[L1, j] + 0.5 * penalty[L2, j] * abs(amount))
-            for i in range(uintp(len(eta))):
-                eta[i] += amount * x[j, i]
+            (own, column), n_rows = _place(x, j), uintp(x.shape[1])
+            for i in range(n_rows):
+                eta[own * n_rows + i] += amount * x[column, i]
     return cost
 
 
@@ -348,14 +389,14 @@ def _would_move(gradient: float, penalty: Array, j: int, lam: float) -> bool:
 
 
 @helper
-def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, model: Any) -> int:
+def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, model: Any, damping: float) -> int:
     """Adds to the `known` working variables those that are active or nearly so. Gives their count, or -1 if too many.
 
-    The last row of `scaled` holds the root weights of the Hessian, which only gains rows and columns.
+    The Hessian keeps its root weights, and only gains rows and columns.
     """
-    working, is_working, terms, scaled, hessian = model
-    count = known
-    for j in range(len(x)):
+    working, is_working, terms, roots, scaled, hessian = model
+    count, n_rows = known, uintp(x.shape[1])
+    for j in range(len(is_working)):
         is_active = memory[COEF, j] != 0.0 or memory[EARLIER, j] != 0.0
         is_working[j] &= known > 0
         if not is_working[j] and (is_active or _would_move(memory[GRADIENT, j], penalty, j, _NEARLY * lam)):
@@ -364,14 +405,17 @@ def _widen(x: Array, memory: Array, penalty: Array, lam: float, known: int, mode
             working[count], is_working[j] = j, True
             for row in range(4):
                 terms[row, count] = penalty[row, j]
-            for i in range(uintp(x.shape[1])):
-                scaled[count, i] = x[j, i] * scaled[-1, i]
+            own, column = _place(x, j)
+            for c in range(uintp(len(roots))):
+                for i in range(n_rows):
+                    scaled[count, c * n_rows + i] = x[column, i] * roots[own, c * n_rows + i]
             count += 1
     if count > known:
         products = np.dot(scaled[known:count], scaled[:count].T)
         for a in range(known, count):
             for b in range(count):
                 hessian[a, b] = hessian[b, a] = products[a - known, b]
+            hessian[a, a] *= damping
     return count
 
 
@@ -380,7 +424,7 @@ def _newton_step(
     x: Array, score: Array, memory: Array, lam: Array, tolerance: float, count: int, model: Any, face: Any
 ) -> tuple[float, float]:
     """Moves to the quadratic model's minimum. Gives the step times the gradient, and the rise in the penalty."""
-    (working, _, terms, _, hessian), (factor, lists, state) = model, face
+    (working, _, terms, _, _, hessian), (factor, lists, state) = model, face
     coef, pull, record = np.empty(count), np.empty(count), np.empty((1, count))
     for a in range(count):
         coef[a] = memory[COEF, working[a]]
@@ -398,7 +442,7 @@ def _newton_step(
 @helper
 def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array, lam: float, is_working: Array) -> bool:
     are_optimal = True
-    for j in range(len(x)):
+    for j in range(len(is_working)):
         if not is_working[j]:
             gradient[j] = _product(x, j, score)
             are_optimal &= not _would_move(gradient[j], penalty, j, lam)
@@ -409,18 +453,19 @@ def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array,
 def follow_likelihood(
     x: Array, rows: Array, is_poisson: bool, penalty: Array, lambdas: Array, limits: Array, memory: Array, out: Any
 ) -> int:
-    """A logistic or Poisson path by proximal Newton steps, from the third of `lambdas` on. `x` is (variables, rows).
+    """A likelihood's path by proximal Newton steps, from the third of `lambdas` on. `x` is (columns, rows).
 
     `out` is the coefficients, deviances and convergence. Gives how many lambdas it did: it stops after a deviance
     below `limits[EXACT]`, or before one that needs too many variables.
     """
-    (size, n_rows), (coefs, deviances, converged), room = x.shape, out, min(len(x), MOST_WORKING)
-    is_working, scaled, state = np.zeros(size, np.bool_), np.empty((room + 1, n_rows)), np.zeros(4)
-    model = np.empty(room, np.intp), is_working, np.empty((4, room)), scaled, np.empty((room, room))
+    size, n_rows, (coefs, deviances, converged) = memory.shape[1], rows.shape[1], out
+    room, is_working, state = min(size, MOST_WORKING), np.zeros(size, np.bool_), np.zeros(4)
+    roots, scaled = np.empty((size // len(x), n_rows)), np.empty((room, n_rows))
+    model = np.empty(room, np.intp), is_working, np.empty((4, room)), roots, scaled, np.empty((room, room))
     face = np.empty((room, room + 1)), np.empty((2, room), np.intp), state
     eta, score, curvature, count, age = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), 0, 0.0
     last_objective = lambdas[1] * _predict(x, rows[OFFSET], memory[COEF], penalty, eta)
-    last_objective += _scores(rows, is_poisson, eta, score, curvature)
+    last_objective += _scores(rows, x.shape[1], is_poisson, eta, score, curvature)
     for at in range(len(lambdas) - 2):
         _extrapolate(memory, penalty, lambdas[at : at + 3])
         # A guess that is much worse than the last solution is halved like any other step.
@@ -428,8 +473,9 @@ def follow_likelihood(
         converged[at], halvings, half, fall = False, 0, 0.0, 0.0
         for _ in range(_MAX_STEPS):
             cost = lam * _predict(x, rows[OFFSET], memory[COEF], penalty, eta)
-            half = _scores(rows, is_poisson, eta, score, curvature)
-            negligible = max(limits[RELATIVE] * max(2 * half, limits[SCALE] / 100), 1e-15 * limits[SCALE])
+            half = _scores(rows, x.shape[1], is_poisson, eta, score, curvature)
+            scale = limits[SCALE] if limits[SCALE] else 2 * half  # the null deviance, once that is known
+            negligible, inner = max(limits[RELATIVE] * max(2 * half, scale / 100), 1e-15 * scale), limits[INNER] * scale
             if not half + cost < last_objective * (1 + 1e-9) + negligible:
                 if halvings == _MAX_HALVINGS:
                     break
@@ -440,16 +486,16 @@ def follow_likelihood(
                 continue
             if not count:
                 state[COUNT] = state[INEXACT] = age = 0.0
-                for i in range(uintp(n_rows)):
-                    scaled[-1, i] = np.sqrt(curvature[i])
-            last_objective, halvings, count = half + cost, 0, _widen(x, memory, penalty, lam, count, model)
+                _root_weights(rows, curvature, roots)
+            last_objective, halvings = half + cost, 0
+            count = _widen(x, memory, penalty, lam, count, model, limits[DAMPING])
             if count < 0:
                 return at
-            fall, rise = _newton_step(x, score, memory, lambdas[at + 2 : at + 3], limits[INNER], count, model, face)
+            fall, rise = _newton_step(x, score, memory, lambdas[at + 2 : at + 3], inner, count, model, face)
             is_last = fall - rise <= negligible
             # The Hessian is kept until its slow steps have cost about as much as a new one.
             age += 0.25 if is_last else 1.0
-            if age > 1 + count / 6 or (not is_last and fall - rise > _SLOW * last_decrement):
+            if age > 1 + count * len(roots) / 6 or (not is_last and fall - rise > _SLOW * last_decrement):
                 count = 0
             last_decrement = np.inf if is_last else fall - rise
             if is_last and _others_are_optimal(x, score, memory[GRADIENT], penalty, lam, is_working):

@@ -1,6 +1,6 @@
 """Chooses an elastic net's lambda by cross-validation."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from moindre.models.elastic_net.validated_fit import CrossValidatedFit
 from moindre.models.elastic_net.validation import Validation, choose_folds, presuming_complete, validate
 from moindre.models.origin import fitter
 from moindre.solvers.penalised.path import Path
-
-if TYPE_CHECKING:
-    pass
 
 
 @fitter

@@ -1,6 +1,6 @@
 """Ridge, lasso and elastic net along a path of lambdas."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from moindre.models.elastic_net.options import Options, decreasing, per_column
 from moindre.models.elastic_net.path_fit import PathFit, path_glance
 from moindre.models.elastic_net.problem import Problem
 from moindre.models.origin import fitter
-
-if TYPE_CHECKING:
-    pass
 
 
 @fitter

@@ -1,11 +1,12 @@
 """What the user of an elastic net should know about its path."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, counted, listing
+from moindre.core.families import family_named
 from moindre.design.learning import Inputs, learn_design
 from moindre.design.rows import Rows
 from moindre.models.collinearity import constant_note
@@ -13,10 +14,6 @@ from moindre.models.elastic_net.problem import Problem
 from moindre.solvers.penalised.path import Path
 from moindre.solvers.scoring import Scoring
 from moindre.solvers.separation import examine
-
-if TYPE_CHECKING:
-    pass
-
 
 _MOST_EXAMINED = 1_000
 
@@ -50,26 +47,34 @@ def separation_notes(problem: Problem, path: Path) -> list[str]:
 
 
 def _running_columns(problem: Problem, is_free: Array) -> Array:
-    """Those to which a `glm` of the free columns alone would give no finite estimate."""
+    """Those to which a `glm` of the free columns alone would give no finite estimate.
+
+    Of several classes, each is set against the rest.
+    """
     data, at = problem.data, np.flatnonzero(is_free)
     running = np.zeros(len(is_free), dtype=bool)
-    if not 0 < len(at) <= _MOST_EXAMINED or data.loss.n_outputs > 1:
+    is_single = data.loss.n_outputs == 1
+    if not 0 < len(at) <= _MOST_EXAMINED or (data.rows.source.is_streamed and not is_single):
         return running
-    if data.bare is None and data.rows.design.width <= _MOST_EXAMINED:
-        rows, at = data.rows, np.arange(len(is_free))
+    if is_single and data.bare is None and data.rows.design.width <= _MOST_EXAMINED:
+        models, at = iter([data.rows]), np.arange(len(is_free))
     else:
-        rows = _rows_of(problem, at)
-    scoring = Scoring(rows, kept=np.append(data.intercept, is_free[at]))
-    outcome = scoring.fit()
-    if separation := examine(rows, outcome, (scoring.first or outcome.step.solution).kept)[1]:
-        running[at] = separation.infinite[1:]
+        models = _rows_of(problem, at)
+    for rows in models:
+        scoring = Scoring(rows, kept=np.append(data.intercept, is_free[at]))
+        outcome = scoring.fit()
+        if separation := examine(rows, outcome, (scoring.first or outcome.step.solution).kept)[1]:
+            running[at] |= separation.infinite[1:]
     return running
 
 
-def _rows_of(problem: Problem, at: Array) -> Rows:
-    """A few predictors of a wide matrix, as the rows of a model of their own."""
+def _rows_of(problem: Problem, at: Array) -> Iterator[Rows]:
+    """A few of the predictors, as the rows of a model of their own for each output."""
     blocks = problem.source.reduce(lambda block: [block.only_columns(np.append(0, at + 1))])
-    x = np.concatenate([block.as_matrix()[:, 1:] for block in blocks])
+    x, loss = np.concatenate([block.as_matrix()[:, 1:] for block in blocks]), problem.data.loss
     y, weights = np.concatenate([(block.y, block.row_weights) for block in blocks], axis=1)
-    learning = learn_design(Inputs(x, y, weights), _MOST_EXAMINED + 1)
-    return Rows(learning.design, learning.source, problem.data.loss.family)
+    for output in range(loss.n_outputs):
+        learning = learn_design(
+            Inputs(x, y if loss.n_outputs == 1 else 1.0 * (y == output), weights), _MOST_EXAMINED + 1
+        )
+        yield Rows(learning.design, learning.source, loss.family if loss.n_outputs == 1 else family_named("binomial"))

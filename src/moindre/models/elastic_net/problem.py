@@ -55,16 +55,16 @@ class Problem:
             self._measure(self.source)
         else:
             self._gather(verify)
-        self._small = small.SmallTable.of(self.source, width, data.loss.family) if self._is_small() else None
+        self._small = small.SmallTable.of(self.source, width, data.loss) if self._is_small() else None
         variances = self._moments.square - np.square(self._moments.mean)
         self.deviations = np.sqrt(np.where(variances > _CONSTANT * self._moments.square, variances, 0.0))
 
     def _is_small(self) -> bool:
         n_rows, width = self.data.rows.source.n_rows, len(self.data.names)
-        if self.options.family not in ("binomial", "poisson") or self.data.rows.source.is_streamed:
+        if self.is_gaussian or self.data.rows.source.is_streamed:
             return False
         n_moving = width if self.options.alpha == 0 else 1 + int((self.columns.factors == 0).sum())
-        return small.is_small(n_rows, width, n_moving, self.folds is not None)
+        return small.is_small(n_rows, width, self.data.loss.n_outputs, n_moving, self.folds is not None)
 
     def _set_weights(self, block: Any) -> Array:
         """Shape (training sets, rows)."""

@@ -1,7 +1,7 @@
 """Makes an elastic net's folds, and scores its path on them."""
 
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from moindre.models.elastic_net.options import Options, PerColumn
 from moindre.models.elastic_net.problem import Problem
 from moindre.models.folds import MOST_LISTED_ROWS, Folds, folds_by_position, given_folds, random_folds
 from moindre.solvers.penalised.path import Path
-
-if TYPE_CHECKING:
-    pass
 
 # With fewer rows per fold, glmnet takes the standard error over rows instead of over folds.
 _FEWEST_GROUPED_ROWS = 3

@@ -17,9 +17,14 @@ class Loss:
 
     family: Family
     n_outputs = 1
+    damping = 1.0  # multiplies the Hessian's diagonal
 
     def mean(self, eta: Array) -> Array:
         return self.family.link.mean(eta)
+
+    def starting_intercepts(self, mean_y: Array, mean_offset: Array) -> Array:
+        level = self.family.link.of_mean(mean_y) if self.n_outputs == 1 else 0.0
+        return np.nan_to_num(level - mean_offset, posinf=0.0, neginf=0.0)
 
     def score(self, y: Array, weights: Array | None, eta: Array) -> tuple[float, Array]:
         """The deviance, and the negative derivative of half of it by eta."""
@@ -52,6 +57,8 @@ class MultinomialLoss(Loss):
     """
 
     n_outputs: int
+    # Moving every class alike changes nothing, so rounding could otherwise make the Hessian indefinite.
+    damping = 1 + 1e-10
 
     def mean(self, eta: Array) -> Array:
         # With the classes first, each reduction runs over long rows.
@@ -63,8 +70,8 @@ class MultinomialLoss(Loss):
 
     def score(self, y: Array, weights: Array | None, eta: Array) -> tuple[float, Array]:
         score, own = -self.mean(eta), (np.arange(len(y)), y.astype(np.intp))
-        chances = -score[own]
-        score[own] = 1 - chances
+        chances, score[own] = -score[own], 0.0
+        score[own] = -score.sum(axis=1)  # one less the chance would lose its digits
         return -2 * weighted_sum(np.log(chances), weights), score if weights is None else score * weights[:, None]
 
     def curvatures(self, y: Array, weights: Array | None, eta: Array) -> Iterator[Array]:
@@ -81,6 +88,7 @@ class MultinomialLoss(Loss):
                 taken = gram[columns[rows]]
                 for others in pair:
                     hessian[rows, others] += taken[:, columns[others]] * (1 if rows is others else -1)
+        hessian.flat[:: len(hessian) + 1] *= self.damping
         return hessian
 
     def own_curvature(self, y: Array, weights: Array | None, eta: Array, output: int) -> tuple[Array, Array | None]:

@@ -95,8 +95,7 @@ class NewtonPath:
             return float(weights @ block.y), np.zeros(1) if block.offset is None else weights @ block.offset
 
         y, offset = (np.divide(total, self.training.total_weight) for total in self.data.reduce(summarise))
-        level = self.loss.family.link.of_mean(y) if self.loss.n_outputs == 1 else 0.0
-        return np.nan_to_num(level - offset, posinf=0.0, neginf=0.0)
+        return self.loss.starting_intercepts(y, offset)
 
     def pieces(self, lambdas: Array) -> Iterator[Piece]:
         self._use(self.penalty)

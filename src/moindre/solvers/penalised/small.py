@@ -1,4 +1,4 @@
-"""A shortcut for logistic and Poisson paths on small tables, where Python would take longer than the arithmetic."""
+"""A shortcut for the likelihoods' paths on small tables, where Python would take longer than the arithmetic."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
@@ -7,8 +7,8 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FitError
-from moindre.core.families import Family
 from moindre.kernels import active_set as kernels
+from moindre.solvers.penalised.losses import Loss
 from moindre.solvers.penalised.newton import STRICTER, NewtonPath
 from moindre.solvers.penalised.penalty import Penalty, Piece
 from moindre.solvers.penalised.quadratic import inner_tolerance
@@ -19,37 +19,38 @@ _WITH_FOLDS = 5
 _LAMBDAS_PER_CALL = 20
 
 
-def is_small(n_rows: int, width: int, n_moving: int, has_folds: bool) -> bool:
+def is_small(n_rows: int, width: int, n_outputs: int, n_moving: int, has_folds: bool) -> bool:
     """`n_moving` columns move from the very start."""
     times = _WITH_FOLDS if has_folds else 1
     return (
-        n_rows <= times * _MOST_ROWS
-        and n_rows * width <= times * _MOST_NUMBERS
-        and n_moving <= min(kernels.MOST_WORKING, n_rows)
+        n_rows * n_outputs**2 <= times * _MOST_ROWS
+        and n_rows * width * n_outputs <= times * _MOST_NUMBERS
+        and n_moving <= min(kernels.MOST_WORKING // n_outputs, n_rows)
     )
 
 
 class SmallTable(NamedTuple):
     x: Array  # (columns, rows)
     rows: Array  # as the kernel takes them, less the weights
-    family: Family
+    loss: Loss
 
     @classmethod
-    def of(cls, source: Any, width: int, family: Family) -> Self:
+    def of(cls, source: Any, width: int, loss: Loss) -> Self:
         from scipy import special
 
         def summarise(whole: Any) -> tuple[list[Array], list[Array]]:
             block = whole.only_columns(np.arange(width))
             # A row of no weight may have an impossible response.
             y = np.where(block.row_weights > 0, block.y, 0.0)
-            rows = np.zeros((4, len(y)))
-            rows[kernels.Y], rows[kernels.OFFSET] = y, 0.0 if block.offset is None else block.offset
-            is_poisson = family.base_name == "poisson"
+            y = y if loss.n_outputs == 1 else 1.0 * (y == np.arange(loss.n_outputs)[:, None])
+            rows = np.zeros((4, loss.n_outputs, len(block.y)))
+            rows[kernels.Y], rows[kernels.OFFSET] = y, 0.0 if block.offset is None else block.offset.T
+            is_poisson = loss.family.base_name == "poisson"
             rows[kernels.SATURATED] = np.log(np.maximum(y, 1e-300)) if is_poisson else -special.entr([y, 1 - y]).sum(0)
             return [block.as_matrix().T], [rows]
 
-        x, rows = (np.ascontiguousarray(np.concatenate(parts, axis=1)) for parts in source.reduce(summarise))
-        return cls(x, rows, family)
+        x, rows = (np.ascontiguousarray(np.concatenate(parts, axis=-1)) for parts in source.reduce(summarise))
+        return cls(x, rows.reshape(4, -1), loss)
 
 
 class SmallPath:
@@ -59,12 +60,12 @@ class SmallPath:
         self, table: SmallTable, weights: Array, penalty: Penalty, thresh: float, general: Callable[[], NewtonPath]
     ) -> None:
         self.table, self.penalty, self.thresh, self._general = table, penalty, thresh, general
-        self._rows, self._memory = table.rows.copy(), np.zeros((4, len(table.x)))
-        self._rows[kernels.WEIGHT] = weights
+        self._rows, self._memory = table.rows.copy(), np.zeros((4, len(penalty.l1)))
+        self._rows[kernels.WEIGHT].reshape(-1, len(weights))[:] = weights
         self.null_deviance, self._is_full = 0.0, False
         if penalty.lower[0] < penalty.upper[0]:
-            y, offset = self._rows[kernels.Y] @ weights, self._rows[kernels.OFFSET] @ weights
-            self._memory[kernels.COEF, 0] = np.nan_to_num(table.family.link.of_mean(y) - offset, posinf=0.0, neginf=0.0)
+            y, offset = (self._rows[at].reshape(-1, len(weights)) @ weights for at in (kernels.Y, kernels.OFFSET))
+            self._memory[kernels.COEF, :: len(table.x)] = table.loss.starting_intercepts(y, offset)
 
     def rest(self, is_free: Array) -> tuple[Array, float]:
         terms = np.array(self.penalty.holding(is_free))
@@ -90,12 +91,12 @@ class SmallPath:
 
     def _advance(self, terms: Array, lambdas: Array, thresh: float) -> Piece:
         """The first two `lambdas` are those before."""
-        (x, _, family), count, scale = self.table, len(lambdas) - 2, self.null_deviance
-        limits = np.array([thresh * STRICTER, scale, inner_tolerance(thresh, scale), scale / 1000])
-        coefs, deviances, converged = np.empty((count, len(x))), np.empty(count), np.empty(count, dtype=bool)
+        (x, _, loss), count, scale = self.table, len(lambdas) - 2, self.null_deviance
+        limits = np.array([thresh * STRICTER, scale, inner_tolerance(thresh, 1.0), scale / 1000, loss.damping])
+        coefs, deviances, converged = np.empty((count, terms.shape[1])), np.empty(count), np.empty(count, dtype=bool)
         out = coefs, deviances, converged
         done = kernels.follow_likelihood(
-            x, self._rows, family.base_name == "poisson", terms, lambdas, limits, self._memory, out
+            x, self._rows, loss.family.base_name == "poisson", terms, lambdas, limits, self._memory, out
         )
         self._is_full = done < count and not (done and deviances[done - 1] < limits[kernels.EXACT])
         used = np.flatnonzero(coefs[:done].any(axis=0))
