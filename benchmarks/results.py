@@ -58,7 +58,7 @@ def draw(results, path):
         axes.text(
             1.04 * max(each.ratio, each.goal or 1), at, f"{each.ratio:.1f}x {each.peer_name}", va="center", fontsize=7
         )
-    axes.set(xscale="log", xlim=(1, 100), ylim=(len(results) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
+    axes.set(xscale="log", xlim=(0.8, 99), ylim=(len(results) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
     axes.set_xticks(ticks := [1, 2, 5, 10, 20, 50], map(str, ticks))
     axes.set_yticks(places, [each.name for each in results], fontsize=8)
     axes.set_title("Yellow: the goal. Red: short of it", fontsize=10)
