@@ -93,3 +93,22 @@ def squared_distances(knots: Array, points: Array) -> Array:
             for i in range(uintp(points.shape[1])):
                 squares[k, i] += (place - points[axis, i]) ** 2
     return squares
+
+
+@kernel
+def cubic_sums(u: Array, v: Array) -> Array:
+    """The sums over j of |u[i] - u[j]| ** 3 v[j], for sorted `u`, in linear time.
+
+    The sums of each power of the distances to the points behind move on to the next point by the binomial rule.
+    """
+    sums = np.zeros(len(u))
+    for way in (1, -1):
+        weight = first = second = third = 0.0
+        for step in range(1, len(u)):
+            i = step if way > 0 else len(u) - 1 - step
+            gap, weight = abs(u[i] - u[i - way]), weight + v[i - way]
+            third += gap * (3 * second + gap * (3 * first + gap * weight))
+            second += gap * (2 * first + gap * weight)
+            first += gap * weight
+            sums[i] += third
+    return sums

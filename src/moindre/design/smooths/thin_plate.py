@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -16,7 +15,7 @@ from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Column, numbers
 from moindre.design.smooths.cubic import Basis, Cubics, Functions
-from moindre.kernels.bases import squared_distances
+from moindre.kernels.bases import cubic_sums, squared_distances
 
 MOST_KNOTS = 2_000
 _MOST_DENSE_KNOTS = 90
@@ -83,18 +82,6 @@ class Radial:
         return replace(self, coefs=matrix.T @ self.coefs)
 
 
-def _cubic_sums(u: Array) -> Callable[[Array], Array]:
-    """v -> the sums over j of |u[i] - u[j]| ** 3 v[j], in linear time: each power of u[j] needs one running sum."""
-    powers = np.array([np.ones(len(u)), u, u * u, u * u * u])
-    factors = powers[::-1] * [[1], [-3], [3], [-1]]
-
-    def product(v: Array) -> Array:
-        sums = (powers * v.ravel()).cumsum(axis=1)
-        return 2 * np.einsum("ij,ij->j", factors, sums) - sums[:, -1] @ factors  # type: ignore[no-any-return]
-
-    return product
-
-
 def _leading(knots: Array, order: int, k: int, is_cubic: bool) -> tuple[Array, Array]:
     """The k eigenpairs of largest magnitude, by falling eigenvalue."""
     count = knots.shape[1]
@@ -104,8 +91,8 @@ def _leading(knots: Array, order: int, k: int, is_cubic: bool) -> tuple[Array, A
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         # The symmetric product reads only half of the matrix.
-        product = _cubic_sums(knots[0]) if is_cubic else partial(dsymv, 1.0, _radial_at_knots(knots, order).T)
-        matrix: Any = LinearOperator((count, count), product)
+        product = partial(cubic_sums, knots[0]) if is_cubic else partial(dsymv, 1.0, _radial_at_knots(knots, order).T)
+        matrix: Any = LinearOperator((count, count), product, dtype=np.float64)
         values, vectors = eigsh(matrix, k, v0=np.random.default_rng(0).standard_normal((count,)), tol=1e-10)
     chosen = np.argsort(-np.abs(values))[:k]
     chosen = chosen[np.argsort(-values[chosen])]
