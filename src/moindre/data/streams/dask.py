@@ -43,8 +43,6 @@ def _surveyed(partition: Any, share: int) -> tuple[int, Array, Any]:
 class DaskFrame(Stream):
     """It runs on whichever scheduler Dask would use: the current `Client`, if there is one."""
 
-    is_remote = True
-
     def __init__(self, frame: Any, names: Sequence[str] | None = None) -> None:
         """Columns are always taken from the whole frame, since Dask's optimiser fails on some nested selections."""
         self._frame, self._labels = frame, dict(zip(map(str, frame.columns), frame.columns))

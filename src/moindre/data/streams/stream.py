@@ -23,7 +23,6 @@ class Stream:
     n_rows: int
     code = "data"
     file = ""
-    is_remote = False
     notes: Sequence[str] = ()
     name_row: Callable[[int], str] | None = None
 
