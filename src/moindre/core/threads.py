@@ -65,7 +65,7 @@ def single_threaded_blas() -> Iterator[None]:
     """OpenBLAS has one limit for the process, and MKL one for each thread."""
     shared = _shared
     with shared.lock:
-        found = {library: count for library in _blas_libraries() if (count := library.get_num_threads()) > 1}
+        found = {library: count for library in _blas_libraries() if (count := library.get_num_threads() or 1) > 1}
         # A library that an earlier holder's limit has not reached here is limited thread by thread.
         shared.process_wide = _without(shared.process_wide, found) if shared.holders else found
         shared.holders += 1
