@@ -40,11 +40,9 @@ def measure_named(measure: str, family: str) -> str:
 
 def _losses(measure: str, data: NetData, y: Array, eta: Array) -> Array:
     """Shape (rows, lambdas), from `eta` of shape (rows, lambdas, outputs)."""
-    mu, observed = data.loss.mean(eta), y[:, None, None]
+    mu, observed = data.loss.mean(eta), data.loss.observed(y)[:, None]
     if data.family == "binomial":
         mu, observed = np.concatenate([1 - mu, mu], axis=2), np.concatenate([1 - observed, observed], axis=2)
-    elif data.family == "multinomial":
-        observed = (observed == np.arange(eta.shape[2])).astype(float)
     if measure == "class":
         terms = observed * (mu.argmax(axis=2)[..., None] != np.arange(mu.shape[2]))
     elif measure != "deviance":

@@ -73,8 +73,7 @@ def _rows_of(problem: Problem, at: Array) -> Iterator[Rows]:
     blocks = problem.source.reduce(lambda block: [block.only_columns(np.append(0, at + 1))])
     x, loss = np.concatenate([block.as_matrix()[:, 1:] for block in blocks]), problem.data.loss
     y, weights = np.concatenate([(block.y, block.row_weights) for block in blocks], axis=1)
-    for output in range(loss.n_outputs):
-        learning = learn_design(
-            Inputs(x, y if loss.n_outputs == 1 else 1.0 * (y == output), weights), _MOST_EXAMINED + 1
-        )
-        yield Rows(learning.design, learning.source, loss.family if loss.n_outputs == 1 else family_named("binomial"))
+    family = loss.family if loss.n_outputs == 1 else family_named("binomial")
+    for response in loss.observed(y).T:
+        learning = learn_design(Inputs(x, response, weights), _MOST_EXAMINED + 1)
+        yield Rows(learning.design, learning.source, family)

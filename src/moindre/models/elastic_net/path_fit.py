@@ -172,7 +172,7 @@ class PathFit(Fit):
 
     def _residuals(self, fitted: Array) -> Array:
         y = self._data.rows.collect(lambda block: block.y)
-        observed = y[:, None] == np.arange(len(self.classes)) if self._data.family == "multinomial" else y
+        observed = self._data.loss.observed(y) if self._data.family == "multinomial" else y
         residuals: Array = (observed.T - fitted.T).T
         return residuals
 

@@ -22,6 +22,10 @@ class Loss:
     def mean(self, eta: Array) -> Array:
         return self.family.link.mean(eta)
 
+    def observed(self, y: Array) -> Array:
+        """The response, with a column per output."""
+        return y[:, None]
+
     def starting_intercepts(self, mean_y: Array, mean_offset: Array) -> Array:
         level = self.family.link.of_mean(mean_y) if self.n_outputs == 1 else 0.0
         return np.nan_to_num(level - mean_offset, posinf=0.0, neginf=0.0)
@@ -67,6 +71,10 @@ class MultinomialLoss(Loss):
         np.exp(np.maximum(odds, -300.0, out=odds), out=odds)
         odds /= odds.sum(axis=0)
         return odds.T
+
+    def observed(self, y: Array) -> Array:
+        indicators: Array = 1.0 * (y[:, None] == np.arange(self.n_outputs))
+        return indicators
 
     def score(self, y: Array, weights: Array | None, eta: Array) -> tuple[float, Array]:
         score, own = -self.mean(eta), (np.arange(len(y)), y.astype(np.intp))

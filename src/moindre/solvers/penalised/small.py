@@ -41,8 +41,7 @@ class SmallTable(NamedTuple):
         def summarise(whole: Any) -> tuple[list[Array], list[Array]]:
             block = whole.only_columns(np.arange(width))
             # A row of no weight may have an impossible response.
-            y = np.where(block.row_weights > 0, block.y, 0.0)
-            y = y if loss.n_outputs == 1 else 1.0 * (y == np.arange(loss.n_outputs)[:, None])
+            y = loss.observed(np.where(block.row_weights > 0, block.y, 0.0)).T
             rows = np.zeros((4, loss.n_outputs, len(block.y)))
             rows[kernels.Y], rows[kernels.OFFSET] = y, 0.0 if block.offset is None else block.offset.T
             is_poisson = loss.family.base_name == "poisson"
