@@ -1,4 +1,4 @@
-"""A fit of every kind. Run this once for each new format version: it writes the files that later releases must open."""
+"""A fit of every kind. Run this when a format version is released: it writes the files that later ones must open."""
 
 import json
 import warnings

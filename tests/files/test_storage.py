@@ -68,9 +68,11 @@ def test_the_files_of_every_version_open(path):
     assert len(fit.summary()) > 100
 
 
-def test_every_kind_of_record_is_in_a_kept_file():
+def test_every_kind_of_record_is_in_a_tested_file(tmp_path):
+    for name, fitter in FITS.items():
+        fitter().save(tmp_path / name)
     manifests = (
-        zipfile.ZipFile(path).read("model.json") for path in FOLDER.glob(f"version-{schema.VERSION}/*.moindre")
+        zipfile.ZipFile(path).read("model.json") for path in [*FOLDER.glob("*/*.moindre"), *tmp_path.iterdir()]
     )
     assert {record["$kind"] for text in manifests for record in json.loads(text)["records"]} == set(schema.KINDS)
 

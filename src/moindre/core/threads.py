@@ -82,6 +82,10 @@ def _without(counts: dict[Any, int], others: dict[Any, int]) -> dict[Any, int]:
     return {library: count for library, count in counts.items() if library not in others}
 
 
+def n_threads() -> int:
+    return WORKERS
+
+
 def has_spare_cores() -> bool:
     return WORKERS > 1 and not threading.current_thread().name.startswith(_THREAD_NAME)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
-from moindre.core.threads import WORKERS, map_reduce
+from moindre.core.threads import map_reduce, n_threads
 from moindre.data.columns import Column
 from moindre.data.joining import joined
 from moindre.data.streams.stream import Stream
@@ -78,7 +78,7 @@ class Source:
         if self.is_single_chunk:
             return summarise(self.table.whole())
         chunks = list(self.table.chunks(self.chunk_rows))
-        size = min(max(len(chunks) // (8 * WORKERS), 1), _MOST_CHUNKS_PER_TASK)
+        size = min(max(len(chunks) // (8 * n_threads()), 1), _MOST_CHUNKS_PER_TASK)
         tasks = [chunks[at : at + size] for at in range(0, len(chunks), size)]
         summary: Summary = map_reduce(lambda task: reduce(merge, map(summarise, task)), tasks, merge)
         return summary

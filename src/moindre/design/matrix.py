@@ -13,7 +13,7 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.summaries import Summary, merge
-from moindre.core.threads import WORKERS, map_reduce
+from moindre.core.threads import map_reduce, n_threads
 from moindre.design.standardisation import Standardisation, scale_for
 
 _PANEL_NUMBERS = 120_000
@@ -178,7 +178,7 @@ class SparseMatrix(Matrix):
         if centre and (is_full := counts == x.shape[0]).any():
             shift[is_full] = _middle(x.data[x.indptr[:-1][is_full] + _typical_rows(shares[0])[:, None]])
             x.data -= np.repeat(shift, counts)
-        ends = np.linspace(0, len(counts), min(WORKERS, 1 + x.nnz // _SLAB_NUMBERS) + 1).astype(int)
+        ends = np.linspace(0, len(counts), min(n_threads(), 1 + x.nnz // _SLAB_NUMBERS) + 1).astype(int)
         slabs = [x[:, start:stop].T for start, stop in pairwise(ends)]
         moments = Moments(*(np.insert(shares @ part, 0, 1.0, axis=1) for part in (x, x.power(2))))
         standardisation = Standardisation(np.append(0.0, shift), np.append(1.0, scale))

@@ -16,7 +16,7 @@ from moindre.core.blocks import Block
 from moindre.core.families import Family
 from moindre.core.memory import check_room
 from moindre.core.summaries import Extent, Gram, Summary, merge
-from moindre.core.threads import WORKERS, map_reduce
+from moindre.core.threads import map_reduce, n_threads
 from moindre.data.source import Source
 from moindre.data.table import Chunk
 from moindre.design import screening
@@ -145,7 +145,7 @@ class Rows:
         if self.source.is_single_chunk or self.source.is_streamed or is_many:
             return self
         blocks = self.reduce(lambda block: [replace(block, shared=True)])
-        kept, count = copy(self), min(WORKERS, len(blocks))
+        kept, count = copy(self), min(n_threads(), len(blocks))
         kept._blocks = [blocks[len(blocks) * at // count : len(blocks) * (at + 1) // count] for at in range(count)]
         return kept
 

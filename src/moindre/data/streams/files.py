@@ -23,7 +23,7 @@ from moindre.core.errors import DataError, FitError, listing
 from moindre.core.memory import check_room
 from moindre.core.progress import Progress
 from moindre.core.summaries import Summary, merge
-from moindre.core.threads import WORKERS, map_reduce
+from moindre.core.threads import map_reduce, n_threads
 from moindre.data.files import PIECE_ROWS, Piece, columns_of_parquet, open_parquet, read_pieces, reading
 from moindre.data.joining import joined
 from moindre.data.reading.options import ReadOptions, option
@@ -144,7 +144,7 @@ class Files(Stream):
     def _parquet_reader(self, path: str, groups: list[int]) -> Callable[[Sequence[str], int], Iterator[Any]]:
         metadata = self._parquet[path].metadata
         stamp, keys = self._stamps[path], self._keys[path]
-        is_alone = self._parquet[path].num_row_groups < WORKERS
+        is_alone = self._parquet[path].num_row_groups < n_threads()
 
         def batches(names: Sequence[str], size: int) -> Iterator[Any]:
             if stamp_of(path) != stamp:

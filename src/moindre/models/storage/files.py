@@ -16,7 +16,7 @@ from moindre.core.version import __version__
 from moindre.core.writing import replacing
 from moindre.models.fit import Fit
 from moindre.models.storage.records import Encoder, decode
-from moindre.models.storage.schema import MIGRATIONS, VERSION
+from moindre.models.storage.schema import VERSION
 
 MAX_BYTES, MAX_JSON_BYTES = 8 * 2**30, 2**28
 # What a file may unpack to: this much, or so many times its own size.
@@ -91,8 +91,6 @@ def _read(archive: zipfile.ZipFile, file: Path) -> Any:
         )
     if _digest(records := manifest["records"], archive) != manifest["sha256"]:
         raise ValueError("the checksum differs")
-    for older in range(version, VERSION):
-        records = MIGRATIONS[older](records)
 
     @cache
     def array(at: int) -> Array:

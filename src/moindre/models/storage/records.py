@@ -83,7 +83,8 @@ def decode(records: list[dict[str, Any]], array: Callable[[int], Array]) -> Any:
 
     for record in records:
         kind, (cls, fields) = KINDS[record["$kind"]], class_and_fields(record["$kind"])
-        values = {field: value_of(record[field.lstrip("_")]) for field in fields} | dict.fromkeys(kind.absent, ABSENT)
+        values = {field: value_of(record[key]) for field in fields if (key := field.lstrip("_")) in record}
+        values |= dict.fromkeys(kind.absent, ABSENT)
         later = {field: values.pop(field) for field in (list(values) if kind.attributes else kind.cached)}
         built.append(cls.__new__(cls) if kind.attributes else cls(**values))
         if later:

@@ -1,17 +1,15 @@
 """The kinds of record in a model file. Nothing else is ever built from one.
 
-A record's fields are those of its class. To rename, add or drop one, raise `VERSION`, and add a migration.
+A record's fields are those of its class. One that an older file lacks takes the class's default, which must therefore
+mean what that file meant.
 """
 
-from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-VERSION = 1
-# From a version, what turns its list of records into the next version's.
-MIGRATIONS: dict[int, Callable[[list[dict[str, Any]]], list[dict[str, Any]]]] = {}
+VERSION = 2
 
 
 class Kind(NamedTuple):

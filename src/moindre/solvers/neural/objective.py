@@ -6,7 +6,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.summaries import merge
-from moindre.core.threads import WORKERS, map_reduce
+from moindre.core.threads import map_reduce, n_threads
 from moindre.kernels import network as kernels
 from moindre.solvers.neural.examples import Examples, batch_of, runs
 from moindre.solvers.neural.network import Network
@@ -36,7 +36,7 @@ class Objective:
                 examples.rows, (network.sizes[0] + 3 * sum(network.sizes[1:])) * np.dtype(dtype).itemsize // 8
             )
         ]
-        count = min(WORKERS, len(parts), self.n_rows * network.n_params // _FEWEST_THREADED_PRODUCTS + 1)
+        count = min(n_threads(), len(parts), self.n_rows * network.n_params // _FEWEST_THREADED_PRODUCTS + 1)
         longest = -(-self.n_rows // len(parts))
         self._tasks = [(parts[at::count], network.work(longest, dtype)) for at in range(count)]
 
