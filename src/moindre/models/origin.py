@@ -10,6 +10,7 @@ import numpy as np
 
 from moindre.core.errors import warn_of_doubts
 from moindre.data.frames import is_row
+from moindre.data.pairing import computed_together
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 
@@ -75,8 +76,6 @@ def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
             _respell(keywords, names[:2])
         given: Any = arguments, keywords
         if "dask.dataframe" in sys.modules:
-            from moindre.data.streams.dask import computed_together
-
             values = computed_together([*arguments, *keywords.values()])
             given = values[: len(arguments)], dict(zip(keywords, values[len(arguments) :]))
         result: Any = function(*given[0], **given[1])
