@@ -19,10 +19,12 @@ from distributed import Client, LocalCluster
 
 import moindre as md
 from moindre.core import memory
+from moindre.data.frames import open_rows
 from moindre.data.reading import decoding
 from moindre.data.streams import files, paths, stream
 from moindre.design.smooths import covariates
 from moindre.models import folds, parametric
+from moindre.models.additive.automatic import smoothed_formula
 from moindre.models.elastic_net import validation
 
 
@@ -378,3 +380,75 @@ def test_files_share_one_order_of_day_and_month(tmp_path):
         (tmp_path / f"{name}.csv").write_text(f"y,day\n1,{day}\n2,02/01/2020\n4,03/01/2020\n")
     with pytest.raises(md.DataError, match="'01/13/2020' in row 1 of b.csv"):
         md.lm("y ~ day", tmp_path / "*.csv")
+
+
+def with_late_values(values, missing=None):
+    """Rows whose column `late` shows these values only in a few rows that no sample takes."""
+    late = pd.Series([missing] * len(DATA), dtype=object)
+    late[1001 : 1001 + len(values)] = values
+    return DATA[["x", "y"]].assign(late=late)
+
+
+def each_stream(frame, folder):
+    yield written(folder, "csv", [frame])
+    yield from each_source([frame[:900], frame[900:]], folder)
+
+
+@pytest.fixture
+def small_samples(large, monkeypatch):
+    monkeypatch.setattr("moindre.data.streams.dask.SAMPLE_ROWS", 20)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"), [([True, False] * 9, "boolean"), (["a", "b", "c"] * 6, "string"), ([0.5, 2, 7] * 6, float)]
+)
+def test_a_kind_that_the_sample_does_not_show(values, dtype, small_samples, tmp_path):
+    frame = with_late_values(values).astype({"late": dtype})
+    for source in each_stream(frame, tmp_path):
+        pd.testing.assert_series_equal(md.lm("y ~ late", source).coef, md.lm("y ~ late", frame).coef)
+
+
+def test_stray_text_that_the_sample_does_not_show(small_samples, tmp_path):
+    frame = with_late_values(["2.5", "3.5", "oops"], missing="1.5")
+    for source in each_stream(frame, tmp_path):
+        with pytest.raises(md.DataError, match="'oops' in row (1004 of part0|104 of part1|1003,)"):
+            md.lm("y ~ late", source)
+
+
+def test_more_labels_than_can_be_listed_are_not_judged_by_the_sample(small_samples, tmp_path, monkeypatch):
+    for module in ("joining", "streams.stream"):
+        monkeypatch.setattr(f"moindre.data.{module}.MOST_LEVELS", 10)
+    frame = with_late_values([f"id{number}" for number in range(18)], missing="none")
+    for source in each_stream(frame, tmp_path):
+        assert len(md.lm("y ~ late", source).coef) == 19
+
+
+def test_automatic_smooths_see_every_row(small_samples, tmp_path):
+    frame = with_late_values(list(range(12)), missing=0).astype({"late": float}).assign(few=DATA.k)
+    for source in each_stream(frame, tmp_path):
+        assert smoothed_formula("y ~ .", open_rows(source)) == "y ~ s(x) + s(late) + few"
+
+
+def test_a_killed_fit_leaves_no_copy_of_the_data(tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    code = (
+        "import sys, moindre; from moindre.data.streams import paths; paths._LARGE_BYTES = 0;"
+        "fit = moindre.lm('y ~ x', sys.argv[1]); print(len(fit.residuals), flush=True); input()"
+    )
+    command = [sys.executable, "-c", code, written(tmp_path, "csv")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}, **pipes) as process:
+        assert int(process.stdout.readline()) == len(DATA)
+        process.kill()
+    assert not list(scratch.iterdir())
+
+
+def test_arrow_keeps_to_our_threads_while_it_reads(tmp_path, monkeypatch):
+    from pyarrow import csv
+
+    sizes, original, before = [], csv.read_csv, pa.cpu_count()
+    monkeypatch.setattr(csv, "read_csv", lambda *arguments: sizes.append(pa.cpu_count()) or original(*arguments))
+    monkeypatch.setattr("moindre.data.arrow_threads.n_threads", lambda: 1)
+    md.lm("y ~ x", written(tmp_path, "csv"))
+    assert set(sizes) == {1}
+    assert pa.cpu_count() == before

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 from moindre.core.errors import DataError, FitWarning, OptionError
+from moindre.data.arrow_threads import limited_arrow_threads
 from moindre.data.reading.decoding import text_pieces, whole_text
 from moindre.data.reading.delimited import Delimited
 from moindre.data.reading.footers import is_empty
@@ -68,7 +69,8 @@ def read_table(
     options = ReadOptions(sep, decimal, dayfirst, header, na, text, ragged, sheet, encoding, keep_footer, multiline)  # type: ignore[arg-type]
     (piece,) = read_pieces(path, options, whole=True)
     columns = list(map(piece.column, range(len(piece.names))))
-    frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
+    with limited_arrow_threads():
+        frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
     if piece.labels is not None:
         labels = piece.labels().to_pandas().to_numpy()
         if len(labels) and not (labels.dtype.kind == "i" and labels[0] < 2 and (labels[1:] - labels[:-1] == 1).all()):
@@ -106,10 +108,11 @@ def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) 
 
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Explains the errors of the libraries that read this file."""
+    """Explains the errors of the libraries that read this file, and limits their threads."""
     name = os.path.basename(path)
     try:
-        yield
+        with limited_arrow_threads():
+            yield
     except UnicodeError:
         hint = option("encoding", "cp1252")
         raise DataError(

@@ -50,6 +50,7 @@ class DaskFrame(Stream):
         self._lengths: list[int] = []
         self._starts = [0]
         self._sample: Any = None
+        self._labelled: list[str] = []
         self._partitions: dict[tuple[str, ...], list[Any]] = {}
 
     def _only(self, names: Sequence[str]) -> Any:
@@ -76,13 +77,16 @@ class DaskFrame(Stream):
         tables = [open_table(rows) for length, _, rows in found if length]
         positions = np.concatenate([start + rows for start, (_, rows, _) in zip(chosen._starts, found)])
         chosen._sample = [[table.column(name) for table in tables] for name in names], positions
+        # A frame's declared types may be a guess, so the partitions' own count.
+        kinds = zip(*([dtype.kind for dtype in rows.dtypes] for _, _, rows in found))
+        chosen._labelled = [name for name, own in zip(names, kinds) if set(own) & set("OUSTb")]
         return chosen
 
     def sample(self, n_rows: int) -> Table:
         return self._table(*self._sample) if n_rows <= SAMPLE_ROWS else super().sample(n_rows)
 
     def labelled_columns(self) -> list[str]:
-        return [name for name, dtype in zip(self.names, self._only(self.names).dtypes) if dtype.kind in "OUST"]
+        return self._labelled
 
     def map(self, summarise: Callable[[Table], Summary], names: Sequence[str] | None = None) -> Summary:
         import cloudpickle

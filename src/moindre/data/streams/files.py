@@ -1,16 +1,13 @@
 """Parquet or delimited files, one or many.
 
-Text is parsed once, and its used columns are kept as Arrow files in a temporary folder, so that every later pass is as
+Text is parsed once, and its used columns are kept as Arrow in a temporary file, so that every later pass is as
 quick as one over Parquet.
 """
 
 import bisect
 import itertools
 import os
-import shutil
-import tempfile
 import time
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -24,11 +21,12 @@ from moindre.core.memory import check_room
 from moindre.core.progress import Progress
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import map_reduce, n_threads
-from moindre.data.files import PIECE_ROWS, Piece, columns_of_parquet, open_parquet, read_pieces, reading
+from moindre.data.files import columns_of_parquet, open_parquet, read_pieces, reading
 from moindre.data.joining import joined
 from moindre.data.reading.options import ReadOptions, option
 from moindre.data.streams.kinds import concatenated, kind_of, parquet_kinds
 from moindre.data.streams.paths import is_large, partition_keys, signature, stamp_of, unpacked_size
+from moindre.data.streams.spill import Spill
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
 
@@ -42,19 +40,6 @@ class _Part(NamedTuple):
     first_row: int  # in its file
     n_rows: int
     batches: Callable[[Sequence[str], int], Iterator[Any]]
-
-
-class _Spill:
-    """A private temporary folder that lasts as long as the fit which reads it."""
-
-    def __init__(self) -> None:
-        self.name = tempfile.mkdtemp(prefix="moindre-")
-        weakref.finalize(self, _remove, self.name, os.getpid())
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Files(Stream):
@@ -73,22 +58,13 @@ class Files(Stream):
         self._own_names = dict(zip(self.names, self.names))  # from a formula's spelling to the files'
         self._parts: list[_Part] | None = None
         self._kinds: dict[str, tuple[str, str]] = {}  # with the file that first showed it
-        self._spill: Any = None
+        self._spill: Spill | None = None
         self._passes, self._seconds = 0, 0.0
 
     def _names_in(self, path: str) -> list[str]:
         if path in self._parquet:
             return list(dict.fromkeys([*columns_of_parquet(self._parquet[path]), *self._keys[path]]))
         return next(read_pieces(path, self._options)).names
-
-    def first_rows(self) -> Table:
-        if not self.is_large(self.names):
-            return self.load(self.names)
-        if self._paths[0] in self._parquet:
-            return self.select(self.names).sample(PIECE_ROWS)
-        table = next(read_pieces(self._paths[0], self._options)).table()
-        table.adopt_spellings(self.names)
-        return table
 
     def adopt_spellings(self, wanted: Sequence[str]) -> None:
         names = respelled(self.names, wanted)
@@ -114,7 +90,7 @@ class Files(Stream):
         vars(chosen).update(vars(self), names=tuple(names))
         if self._parts is None:
             chosen._kinds, chosen.notes = {}, []
-            chosen._spill = _Spill() if may_spill and len(self._parquet) < len(self._paths) else None
+            chosen._spill = Spill() if may_spill and len(self._parquet) < len(self._paths) else None
             with Progress("reading", sum(map(unpacked_size, self._paths))) as progress:
                 chosen._parts = [
                     part for path in self._paths for part in chosen._parts_of(path, progress) if part.n_rows
@@ -174,25 +150,16 @@ class Files(Stream):
             if mixed := [self._own_names[name] for name, kind in found.items() if kinds.setdefault(name, kind) != kind]:
                 # Labels that looked like numbers in one piece are labels in all.
                 return self._parse(path, replace(options, known_text=(*options.known_text, *mixed)), progress)
-            parts.append(_Part(file, piece.first_row, piece.n_rows, self._kept(pa.table(columns), piece)))
+            parts.append(_Part(file, piece.first_row, piece.n_rows, self._kept(pa.table(columns))))
         self._check_kinds(file, kinds)
         self.notes = [*self.notes, *piece.notes]
         return parts
 
-    def _kept(self, table: Any, piece: Piece) -> Callable[[Sequence[str], int], Iterator[Any]]:
+    def _kept(self, table: Any) -> Callable[[Sequence[str], int], Iterator[Any]]:
         if self._spill is None:
             return lambda names, _: iter([table.select(names)])
-        from pyarrow import feather
-
-        try:
-            with tempfile.NamedTemporaryFile(dir=self._spill.name, delete=False) as stream:
-                feather.write_feather(table.combine_chunks(), stream, "uncompressed", chunksize=max(piece.n_rows, 1))
-        except OSError as error:
-            raise DataError(
-                f"Cannot keep the columns of {piece.file} in {self._spill.name}: {error}. Set TMPDIR."
-            ) from None
-        path = stream.name
-        return lambda names, _: iter([feather.read_table(path, names, memory_map=True, use_threads=False)])
+        mapped = self._spill.keep(table)
+        return lambda names, _: iter([mapped().select(names)])
 
     def _check_columns(self, file: str, names: list[str]) -> None:
         first, own = self._own_names.values(), set(names)
@@ -212,7 +179,7 @@ class Files(Stream):
                 )
 
     def labelled_columns(self) -> list[str]:
-        return [name for name in self.names if self._kinds.get(name, ("",))[0] == "text"]
+        return [name for name in self.names if self._kinds.get(name, ("",))[0] in ("text", "booleans")]
 
     def _tables(self, at: int, names: Sequence[str], size: int | None = None) -> Iterator[Table]:
         part, done, own = (self._parts or [])[at], 0, [self._own_names[name] for name in names]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from moindre.core.absent import ABSENT
 from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
 from moindre.data.columns import Column, Factor, recode
-from moindre.data.joining import MOST_LEVELS, PieceLevels, joined
+from moindre.data.joining import MOST_LEVELS, Distinct, PieceLevels, joined
+from moindre.data.spelling import stray_labels
 from moindre.data.table import Chunk, Table
 
 SAMPLE_ROWS = 4_096
@@ -45,12 +47,8 @@ class Stream:
         """About so many rows, from all over."""
         return self.take(np.unique(np.linspace(0, self.n_rows - 1, min(n_rows, self.n_rows)).astype(np.intp)))
 
-    def first_rows(self) -> Table:
-        """A glance, before `select`."""
-        raise NotImplementedError
-
     def labelled_columns(self) -> list[str]:
-        """Judged by type, since a sample may hold only missing values."""
+        """Those of text, factors or booleans. Judged by type, since a sample may hold only missing values."""
         raise NotImplementedError
 
     def check_names(self, names: Sequence[str]) -> None:
@@ -87,24 +85,49 @@ class Stream:
         return table
 
     def prototype(self) -> Table:
-        """A sample that stands for the whole: each of its factors has the levels of all the rows."""
+        """A sample that stands for the whole: each column has the kind and the levels that all the rows give it."""
         if not self.n_rows:
             return Table(self.names, 0, None)
         table = self.sample(SAMPLE_ROWS)
-        table.stream, table.notes, names = self, list(self.notes), self.labelled_columns()
+        factors = self._empty_factors(table)
+        if strays := self._stray_rows(factors):
+            table = self.take(np.union1d(table.index, strays))
+        table.stream = self
+        table.notes = list(self.notes)
+        for name, factor in factors.items():
+            table.columns[name] = Factor(recode(table.column(name), factor.levels), factor.levels, factor.kind)
+            if len(factor.levels) > MOST_LEVELS:
+                table.identifiers.add(name)
+        return table
+
+    def _empty_factors(self, sample: Table) -> dict[str, Factor]:
+        """For each column of labels, a factor without rows. Past `MOST_LEVELS`, it has only some of the levels."""
+        names = [name for name in self.labelled_columns() if getattr(sample.column(name), "kind", "") != "logical"]
 
         def levels_in(piece: Table) -> tuple[PieceLevels | None, ...]:
             return tuple(
                 PieceLevels.of(each) if isinstance(each, Factor) else None for each in map(piece.column, names)
             )
 
+        factors = {}
         for name, found in zip(names, self.map(levels_in, names) if names else ()):
-            if found is not None and len(found.distinct.seen) <= MOST_LEVELS:
-                levels, kind = found.settled(name)
-                table.columns[name] = Factor(recode(table.column(name), levels), levels, kind)
-            elif found is not None:
-                table.identifiers.add(name)
-        return table
+            if found is None:
+                continue
+            if isinstance(own := sample.column(name), Factor):
+                found.distinct = Distinct([*found.distinct.seen, *own.levels])
+            factors[name] = Factor(np.empty(0, np.intp), *found.settled(name))
+        return factors
+
+    def _stray_rows(self, factors: dict[str, Factor]) -> list[int]:
+        """The first row of text among numbers in each column. The sample must hold it, for the error to name it."""
+        marked = {name: stray_labels(each.levels) for name, each in factors.items() if each.kind == "text"}
+        strays = {name: tuple(compress(factors[name].levels, own)) for name, own in marked.items() if own.any()}
+
+        def firsts_in(piece: Table) -> tuple[list[int], ...]:
+            found = (np.flatnonzero(recode(piece.column(name), own) >= 0) for name, own in strays.items())
+            return tuple((piece.start + rows[:1]).tolist() for rows in found)
+
+        return [rows[0] for rows in self.map(firsts_in, list(strays))] if strays else []
 
     def __reduce__(self) -> Any:
         """A worker, or a pickled fit, gets no way back to the rows."""
