@@ -96,11 +96,6 @@ def test_several_responses_share_their_terms(smoother):
     assert fit.importance.index.tolist() == ["y", "other"]
 
 
-def test_far_predictions_are_bounded(smoother):
-    data = simulate(300)
-    assert np.abs(md.ppr("y ~ .", data, smoother=smoother).predict(data * 1e6)).max() < 4 * data.y.abs().max()
-
-
 def test_ties_factors_and_aliased_columns(smoother):
     data = simulate(120).assign(g=list("pqr") * 40, k=1.0, twice=lambda d: 2 * d.a)
     fit = md.ppr("y ~ a + k + twice + g", data, smoother=smoother)

@@ -8,7 +8,8 @@ from scipy.linalg.lapack import dsyev
 
 from moindre.core.arrays import Array
 from moindre.core.progress import Progress
-from moindre.solvers.ridge_functions import SMOOTHERS, RidgeFunction, Term
+from moindre.core.summaries import Extent
+from moindre.solvers.ridge_functions import SMOOTHERS, RidgeFunction, Term, with_leeway, within
 
 _MAX_STEPS, _MAX_CYCLES = 20, 40
 _TRIAL_ROWS = 4_000
@@ -21,17 +22,27 @@ class Stage(NamedTuple):
     functions: tuple[RidgeFunction, ...]
     loadings: Array  # (terms, responses)
     spreads: Array  # each function's deviation over the rows
+    bounds: Extent | None = None  # of each response's predictions; a model file of version 1 has none
+
+    def unbounded_terms(self, projections: Array) -> Array:
+        """(terms, rows), from the same."""
+        return np.array([function.unbounded(t) for function, t in zip(self.functions, projections)])
+
+    def bounded_sum(self, terms: Array) -> Array:
+        """(rows, responses)."""
+        bounded = np.array([within(function.bounds, values) for function, values in zip(self.functions, terms)])
+        return within(self.bounds, bounded.T @ self.loadings)
 
     def predict(self, projections: Array) -> Array:
-        """(rows, responses), from (terms, rows)."""
-        return np.array([function(t) for function, t in zip(self.functions, projections)]).T @ self.loadings  # type: ignore[no-any-return]
+        return self.bounded_sum(self.unbounded_terms(projections))
 
 
 class Pursuit:
     """`z` is (columns, rows) and whitened, `y` is (responses, rows) and standardised, and `weights` sum to one."""
 
     def __init__(self, z: Array, y: Array, weights: Array, smoother: str) -> None:
-        self.z, self.weights, self.residuals = z, weights, y.copy()
+        self.z, self.y, self.weights = z, y, weights
+        self.residuals = y.copy()
         self.smoother = SMOOTHERS[smoother](z, weights)
         # Starting directions are compared on a sample.
         self._sample = slice(None, None, -(-len(weights) // _TRIAL_ROWS))
@@ -71,7 +82,15 @@ class Pursuit:
         order = np.argsort(-spreads).tolist()
         terms = [self.terms[at] for at in order]
         directions, loadings = np.array([term.direction for term in terms]), np.array(self.loadings)[order]
-        return Stage(directions, tuple(map(self.smoother.function, terms)), loadings, spreads[order])
+        return Stage(directions, tuple(map(self.smoother.function, terms)), loadings, spreads[order], self._bounds())
+
+    def _bounds(self) -> Extent:
+        """A little beyond the responses, or as far as the fitted values go.
+
+        Bounded terms are not enough: two that cancel on the training rows need not cancel elsewhere.
+        """
+        fitted = self.y - self.residuals
+        return with_leeway(self.y) + Extent(fitted.min(axis=1), fitted.max(axis=1))
 
     def _spreads(self) -> Array:
         return np.sqrt([np.square(term.values) @ self.weights for term in self.terms])

@@ -5,20 +5,39 @@ from typing import NamedTuple
 import numpy as np
 
 from moindre.core.arrays import Array
+from moindre.core.summaries import Extent
 from moindre.design.smooths.cubic import Cubics
 from moindre.kernels import pursuit as kernels
 
 _MOST_TABLE_POINTS = 500
 # Past its training range, a ridge function goes on straight for this share of that range, and then stays level.
 _REACH = 0.05
+# How far a term, or a prediction, may go beyond its values in the training rows, as a share of their range.
+_LEEWAY = 0.1
+
+
+def with_leeway(values: Array) -> Extent:
+    """The bounds for values whose last axis holds the training rows."""
+    low, high = values.min(axis=-1), values.max(axis=-1)
+    margin = _LEEWAY * (high - low)
+    return Extent(low - margin, high + margin)
+
+
+def within(bounds: Extent | None, values: Array) -> Array:
+    """A model file of version 1 has no bounds."""
+    return values if bounds is None else np.minimum(np.maximum(values, bounds.low), bounds.high)
 
 
 class RidgeFunction(NamedTuple):
     cubics: Cubics
     low: float
     high: float
+    bounds: Extent | None = None  # of its values: between the bulk of the rows and an outlier, a spline can swing far
 
     def __call__(self, t: Array) -> Array:
+        return within(self.bounds, self.unbounded(t))
+
+    def unbounded(self, t: Array) -> Array:
         margin = _REACH * (self.high - self.low)
         return self.cubics(np.minimum(np.maximum(t, self.low - margin), self.high + margin))[0]  # type: ignore[no-any-return]
 
@@ -50,7 +69,8 @@ class SplineSmoother:
 
     def function(self, term: Term) -> RidgeFunction:
         breaks = term.state[:, kernels.BREAK].copy()
-        return RidgeFunction(Cubics.of(0.0, 1.0, breaks, term.state[:-1, :4].T[..., None]), breaks[0], breaks[-1])
+        cubics = Cubics.of(0.0, 1.0, breaks, term.state[:-1, :4].T[..., None])
+        return RidgeFunction(cubics, breaks[0], breaks[-1], with_leeway(term.values))
 
 
 class SuperSmoother:

@@ -9,7 +9,7 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FormulaError, OptionError, listing
 from moindre.core.families import GAUSSIAN, family_named
-from moindre.core.summaries import merge
+from moindre.core.summaries import Extent, merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Level, missing, recode, to_values
 from moindre.data.frames import has_column_names, numbered, open_matrix, open_table
@@ -23,6 +23,7 @@ from moindre.design.prediction import map_new_rows, open_new, read_as_numbers
 from moindre.design.rows import Rows
 from moindre.design.standardisation import Standardisation
 from moindre.formula.evaluation import UnseenLevelError, evaluate
+from moindre.models.extrapolation import response_range
 
 MAX_COLUMNS, MAX_CLASSES, MAX_NUMBERS = 200_000, 1_000, 2_000_000_000
 _FEWEST_BARE_COLUMNS = 20
@@ -37,6 +38,7 @@ class Coding(NamedTuple):
     has_bias: bool
     is_binary: bool  # every target is 0 or 1
     image_shape: tuple[int, ...] | None
+    response_range: Extent | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -135,8 +137,14 @@ class Cases:
         if len(design.response.levels) == 2:
             notes += check_response(design, "neural", False)
         is_binary = len(design.response.levels) < 3 and not (counted * (1 - counted)).any()
-        names = None if bare is None else bare.names
-        coding = Coding(learning._replace(design=design), names, learning.design.intercept, is_binary, image_shape)
+        coding = Coding(
+            learning=learning._replace(design=design),
+            bare_names=None if bare is None else bare.names,
+            has_bias=learning.design.intercept,
+            is_binary=is_binary,
+            image_shape=image_shape,
+            response_range=response_range(counted),
+        )
         x = _row_major(x)
         is_borrowed = bare is not None and x is bare.values
         return cls(coding, x, y, weights, positions, table.labels(positions), notes, bare if is_borrowed else None)

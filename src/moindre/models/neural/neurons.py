@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, FitError, check_choice
+from moindre.core.errors import DataError, FitError, check_choice, warn_of_doubts
 from moindre.data.columns import label
 from moindre.data.image_folders import is_image_path
 from moindre.data.images import ImageRecipe
 from moindre.design.design import INTERCEPT
+from moindre.models.extrapolation import extrapolation_notes
 from moindre.models.fit import Fit, class_labels
 from moindre.models.neural.cases import Cases, Coding
 from moindre.models.neural.plan import Units
@@ -108,6 +109,9 @@ class NeuronFit(Fit):
         with np.errstate(all="ignore"):
             scores = self._scores(self._cases.checked_x() if new is None else self._coding.inputs(new))
             values = scores * self._units.scales + self._units.centres if type == "link" else self._means(scores)
+        if new is not None and self._network.has_hidden and self._network.output == "identity":
+            response = self._learning.design.response
+            warn_of_doubts(extrapolation_notes(values, self._coding.response_range, response.label))
         if type == "class":
             values = class_labels(self._codes(values), self._coding.classes)
         return values[:, 0] if values.shape[1] == 1 else values

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import check_choice, check_count
+from moindre.core.errors import check_choice, check_count, warn_of_doubts
+from moindre.core.summaries import Extent
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.standardisation import Standardisation
+from moindre.models.extrapolation import extrapolation_notes
 from moindre.models.fit import Fit, class_labels
 from moindre.models.pursuit.whitening import Whitened
 from moindre.models.tables import by_row, untested
@@ -41,6 +43,7 @@ class PursuitFit(Fit):
     _errors: dict[int, float]
     _validated: Array | None
     _labels: Any
+    _response_range: Extent | None = None  # less any offset
 
     @property
     def nterms(self) -> int:
@@ -127,18 +130,26 @@ class PursuitFit(Fit):
         return self._by_row(self._table.y.T - self._fitted)
 
     def predict(self, new: Any = None, type: str = "response", *, offset: Any = None) -> Array:
-        """An entry per row of `new`, or without it per row used. It stays bounded however far the rows lie."""
+        """An entry per row of `new`, or without it per row used. It stays near the response's training range."""
         check_choice("type", type, ("response", "link", "class"))
         design, table, values = self._learning.design, self._table, self._fitted
 
         def of_block(block: Any) -> Array:
-            found = self._stage.predict(block.times(self._directions.standardised).T) * table.scales + table.centres
-            return found if block.offset is None else found + block.offset[:, None]  # type: ignore[no-any-return]
+            """(rows, 2, responses): the prediction, and what it would be without its bounds and its offset."""
+            terms = self._stage.unbounded_terms(block.times(self._directions.standardised).T)
+            both = np.stack([self._stage.bounded_sum(terms), terms.T @ self._stage.loadings], axis=1)
+            both = both * table.scales + table.centres
+            if block.offset is not None:
+                both[:, 0] += block.offset[:, None]
+            return both  # type: ignore[no-any-return]
 
         if new is not None:
             with np.errstate(all="ignore"):
                 opened = open_new(design, new, self._learning.unnamed_columns, offset)
-                values = map_new_rows(design, self._directions.standardisation, opened, of_block)
+                both = map_new_rows(design, self._directions.standardisation, opened, of_block)
+            values, unbounded = both[:, 0], both[:, 1]
+            label = design.response.label
+            warn_of_doubts(extrapolation_notes(unbounded, self._response_range, label, is_held_back=True))
         if type == "class":
             return class_labels(np.where(np.isnan(values[:, 0]), np.nan, values[:, 0] > 0.5), design.response.levels)
         return self._by_row(values)

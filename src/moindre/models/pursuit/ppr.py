@@ -12,6 +12,7 @@ from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce, single_threaded_blas
 from moindre.design.learning import Inputs, check_offsets, check_response, learn_design
 from moindre.design.rows import Rows
+from moindre.models.extrapolation import response_range
 from moindre.models.folds import random_folds
 from moindre.models.origin import fitter
 from moindre.models.pursuit.fit import Directions, PursuitFit
@@ -72,16 +73,17 @@ def ppr(
     slopes = table.whitening @ stage.directions.T
     directions = Directions(rows.standardisation, slopes, rows.standardisation.in_data_units(slopes))
     return PursuitFit(
-        tuple(notes),
-        learning._replace(design=design),
-        glance,
-        stage,
-        directions,
-        table._replace(z=projections),
-        fitted,
-        errors,
-        validated,
-        rows.labels(),
+        notes=tuple(notes),
+        _learning=learning._replace(design=design),
+        _glance=glance,
+        _stage=stage,
+        _directions=directions,
+        _table=table._replace(z=projections),
+        _fitted=fitted,
+        _errors=errors,
+        _validated=validated,
+        _labels=rows.labels(),
+        _response_range=response_range((table.y - table.offset).T, table.weights),
     )
 
 
