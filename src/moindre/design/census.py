@@ -102,6 +102,16 @@ def check_response_varies(census: Census, design: Design, family: Family) -> Non
     raise DataError(f"The response {response.label} is constant, {value:g} in every row: there is nothing to explain.")
 
 
+def _most_rows_lost(gaps: Counter[tuple[str, str]], n_complete: int, n_rows: int) -> Doubt:
+    """It blames whatever has at least half as many gaps as the worst."""
+    most = max(gaps.values())
+    culprits = dict.fromkeys(name for (_, name), count in gaps.most_common() if 2 * count >= most)
+    return Doubt(
+        f"Only {n_complete:,} of {n_rows:,} rows are complete, chiefly because of {listing(culprits)}, and they may "
+        "not be typical. Fill in the gaps; or to do without a predictor, take it out of both the formula and the data."
+    )
+
+
 def census_notes(census: Census, n_rows: int) -> list[str]:
     notes: list[str] = []
     if census.gaps:
@@ -110,6 +120,8 @@ def census_notes(census: Census, n_rows: int) -> list[str]:
         notes.append(f"{dropped}; missing values: {lacking}." if lacking else f"{dropped}.")
         if undefined := _causes(census, "undefined"):
             notes.append(Doubt(f"Rows were dropped because the formula is undefined for their values: {undefined}."))
+        if 2 * census.n_complete < n_rows:
+            notes.append(_most_rows_lost(census.gaps, census.n_complete, n_rows))
     if census.nobs < census.n_complete:
         notes.append(f"Rows of zero weight do not count as observations: {census.n_complete - census.nobs:,}.")
     return notes
