@@ -13,6 +13,9 @@ from moindre.models.storage.schema import VERSION
 FOLDER = Path(__file__).parent / "models"
 DATA = pd.read_csv(Path(md.__file__).parent / "datasets" / "iris.csv").set_axis(list("abcdg"), axis=1)
 DATA = DATA.assign(k=np.arange(150) % 4, o=pd.Categorical(np.arange(150) % 3, ordered=True), row=np.arange(150.0))
+DATA["t"] = pd.date_range("2020-01-01", periods=150, freq="7h", tz="Asia/Tokyo")
+DATA["clock"] = pd.Timestamp("2020-01-10")
+DATA["text"] = "2020-01-30"
 NEW = DATA[::25]
 WIDE = np.sin(np.arange(40 * 400).reshape(40, 400) ** 1.5)
 TRANSFORMS = """a ~ poly(b, 2) + ns(c, 3) + bs(d, 4) + scale(row) + o + relevel(factor(k), "2")
@@ -21,6 +24,7 @@ TRANSFORMS = """a ~ poly(b, 2) + ns(c, 3) + bs(d, 4) + scale(row) + o + relevel(
 FITS = {
     "lm": lambda: md.lm(TRANSFORMS, DATA, weights="row"),
     "lm-collinear": lambda: md.lm("a ~ b + I(b + 1e-5 * c) + I(2 * b) + offset(d)", DATA),
+    "lm-dates": lambda: md.lm("a ~ I(t > clock) + I(t > text) + factor(pmin(t, as.Date('2020-01-02')))", DATA),
     "glm": lambda: md.glm("(a > 5.8) ~ b + g", DATA, "binomial", "probit"),
     "glm-separated": lambda: md.glm('(g == "setosa") ~ c', DATA, "binomial"),
     "glm-poisson": lambda: md.glm("k ~ b", DATA, "quasipoisson"),

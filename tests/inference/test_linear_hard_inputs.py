@@ -212,7 +212,7 @@ def test_dates_are_days_since_1970(base, fitter, spell):
     dates = pd.date_range("2020-01-01", periods=50)
     fit = fitter("y ~ when", base.assign(when=spell(dates)))
     np.testing.assert_allclose(fit.coef, fitter("y ~ when", base.assign(when=18262 + np.arange(50))).coef)
-    assert fit.predict({"when": ["2020-01-02"]})[0] == pytest.approx(fit.fitted[1])
+    assert fit.predict({"when": ["2020-01-02T00:00Z"]})[0] == pytest.approx(fit.fitted[1])
 
 
 @pytest.mark.parametrize("labels", [("no", "yes"), (False, True), ("alive", "Dead")])

@@ -69,7 +69,7 @@ def compare(
                 failures[name] = f"On all the rows: {error}"
                 del scores[name]
         advice = advise(study, results, entrants, name, best)
-    notes = [*study.notes, *scheme.notes, *trial.notes]
+    notes = list(dict.fromkeys([*study.notes, *table.notes, *scheme.notes, *trial.notes]))
     for why in dict.fromkeys(skipped.values()):
         notes.append(f"Not tried, because {why}: {listing(other for other in skipped if skipped[other] == why)}.")
     notes += [

@@ -1,6 +1,7 @@
 """Which rows train, and which are scored, in each fold."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from moindre.core.arrays import Array
 from moindre.core.errors import DataError, Doubt, OptionError, check_count, counted
 from moindre.data.columns import Column, Factor, as_factor, label, missing, numbers
 from moindre.data.conversion import holds_dates, to_column
-from moindre.data.spelling import UnclearDatesError, read_date
+from moindre.data.spelling import UnclearDatesError
 from moindre.data.table import Table
+from moindre.data.times import Dates, read_times
 from moindre.design.learning import FOLDS
 from moindre.models.folds import FEWEST_FOLDS, given_folds, random_folds
 
@@ -57,21 +59,21 @@ def _times(column: Column) -> Array | None:
         return numbers(column)
     if column.kind == "ordered":
         return column.lookup(np.arange(len(column.levels)))
-    days = []
-    for level in map(label, column.levels):
-        days.append(read_date(level + "-01" * (len(level) == len("2024-12"))))
-        if np.isnan(days[-1]):
-            return None
-    return column.lookup(days)
+    spelled = (level + "-01" * (len(level) == len("2024-12")) for level in map(label, column.levels))
+    # Most columns of labels show at their first that they are not dates.
+    if np.isnan(read_times(first := list(islice(spelled, 1)), "")).any():
+        return None
+    times = read_times([*first, *spelled], "")
+    return None if np.isnan(times).any() else column.lookup(times)
 
 
 def _dated_columns(table: Table, study: Study) -> Iterator[tuple[str, Any]]:
     for name in table.names:
         try:
             if name not in study.learning.design.response.columns:
-                raw = table.raw(name)
-                if holds_dates(raw) or (isinstance(column := table.column(name), Factor) and column.kind != "ordered"):
-                    yield name, table.column(name)
+                column = table.column(name)
+                if isinstance(column, Dates) or (isinstance(column, Factor) and column.kind != "ordered"):
+                    yield name, column
         except UnclearDatesError:
             raise
         except DataError:
@@ -119,6 +121,7 @@ def choose_scheme(
         return Scheme("random", folds, None, f"{folds.max()} shuffled folds", [Doubt(doubt)] * bool(dated))
     name, column = dated or ("row order", np.arange(table.n_rows))
     if time is not None:
+        table.check_labels(time, "time")
         name, column = (time, table.column(time)) if isinstance(time, str) else ("time", to_column(time, "time"))  # type: ignore[assignment]
     return _forward(study, table, n_folds, name, column, kind == "auto" and time is None)
 

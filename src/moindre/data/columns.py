@@ -81,7 +81,7 @@ def text(codes: Array, labels: Sequence[str]) -> Factor:
 def numbers(column: Column) -> Array:
     """As float64, so that integer arithmetic never overflows."""
     if not isinstance(column, Factor):
-        return column.astype(np.float64, copy=False)
+        return np.asarray(column, np.float64)
     if column.kind != "logical":
         raise NotNumbersError
     return column.lookup((0.0, 1.0))

@@ -10,14 +10,15 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import DataError
 from moindre.data.columns import Column, Factor, Level, label, logical, recode, text
+from moindre.data.times import DAY, Dates, dated, days_of, zone_name
 
-_DAY = np.timedelta64(1, "D")
+_DATE_OBJECTS = ("date", "datetime", "datetime64")
 
 
 def to_column(values: Any, name: str) -> Column:
     if type(values) is np.ndarray and values.ndim == 1:
         return _from_numpy(values, name)
-    if isinstance(values, Factor):
+    if isinstance(values, Factor | Dates):
         return values
     library = type(values).__module__.partition(".")[0]
     if library == "pyarrow":
@@ -46,7 +47,9 @@ def index_values(index: Any) -> list[Any]:
 def holds_dates(values: Any) -> bool:
     kind = str(getattr(values, "dtype", None) or getattr(values, "type", "object")).lower()
     if kind == "object":
-        return isinstance(next(iter(values), None), date)
+        import pandas as pd
+
+        return pd.api.types.infer_dtype(np.asarray(values)[~pd.isna(np.asarray(values))]) in _DATE_OBJECTS
     return kind.startswith(("date", "timestamp", "period"))
 
 
@@ -56,9 +59,10 @@ def _from_numpy(values: Array, name: str) -> Column:
         return values
     if kind == "b":
         return logical(values)
-    if kind in "Mm":
-        span = values - np.datetime64(0, "D") if kind == "M" else values
-        return span / _DAY
+    if kind == "M":
+        return dated(days_of(values), "")
+    if kind == "m":
+        return values / DAY
     if kind in "OUST":
         return _from_objects(values.astype(str if kind == "S" else values.dtype).astype(object, copy=False), name)
     raise _unusable(name, values.dtype)
@@ -80,8 +84,10 @@ def _from_objects(values: Array, name: str) -> Column:
         is_mixed = found.startswith("mixed") and all(isinstance(each, Real | Decimal) for each in values[~absent])
         if is_mixed or found in ("integer", "floating", "decimal"):
             return np.where(absent, np.nan, values).astype(np.float64)
-        if found in ("date", "datetime", "datetime64"):
-            return _from_pandas(pd.to_datetime(values, utc=True).array, name)
+        if found in _DATE_OBJECTS:
+            zones = {zone_name(zone) for zone in {getattr(each, "tzinfo", None) for each in values[~absent]}}
+            days = days_of(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy())
+            return dated(days, zones.pop() if len(zones) == 1 else "UTC")
         if found in ("timedelta", "timedelta64"):
             return _from_pandas(pd.to_timedelta(values).array, name)
     try:
@@ -101,8 +107,8 @@ def _from_pandas(array: Any, name: str) -> Column:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        array = array.tz_convert(None)
-    elif isinstance(dtype, pd.PeriodDtype):
+        return dated(days_of(np.asarray(array.tz_convert(None))), zone_name(dtype.tz))
+    if isinstance(dtype, pd.PeriodDtype):
         array = array.to_timestamp()
     elif dtype.kind in "iuf" and array.isna().any():
         return np.asarray(array.astype(np.float64))
@@ -137,6 +143,8 @@ def _from_arrow(array: Any, name: str) -> Column:
         return Factor(recode(found, distinct), distinct, found.kind)
     if getattr(kind, "extension_name", "") == "pandas.period":
         return _from_pandas(array.to_pandas().array, name)
+    if pa.types.is_timestamp(kind):
+        return dated(days_of(array.to_numpy(zero_copy_only=False)), kind.tz or "")
     if pa.types.is_time(kind):
         return _from_arrow(array.cast(pa.string()), name)
     return _from_numpy(array.to_numpy(zero_copy_only=False), name)

@@ -10,8 +10,9 @@ import numpy as np
 
 from moindre.core.errors import DataError, counted
 from moindre.data.conversion import index_values
+from moindre.data.pairing import collected, computed_together, holds_rows, label_doubts, may_be_lazy
 from moindre.data.streams.stream import Stream
-from moindre.data.table import Table, check_same_order
+from moindre.data.table import Table
 
 
 def may_stream(data: Any) -> bool:
@@ -20,11 +21,13 @@ def may_stream(data: Any) -> bool:
     return isinstance(data, str | os.PathLike | Stream) or is_paths or is_elsewhere
 
 
-class _LazyFrame(Stream):
-    """Polars computes only the columns that are asked for."""
+class Query(Stream):
+    """A lazy Polars frame, which computes only the columns asked for. `has_partners` is as in `collected`."""
 
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame, tuple(frame.collect_schema().names())
+    def __init__(self, frame: Any, has_partners: bool = False) -> None:
+        self._frame = frame
+        self._has_partners = has_partners
+        self.names = tuple(frame.collect_schema().names())
 
     def is_large(self, names: Sequence[str]) -> bool:
         return False
@@ -34,7 +37,8 @@ class _LazyFrame(Stream):
 
         self.check_names(names)
         # Polars would take a name such as ^a$ for a pattern.
-        return open_table(self._frame.select([polars.nth(self.names.index(name)) for name in names]).collect())
+        chosen = self._frame.select([polars.nth(self.names.index(name)) for name in names])
+        return open_table(collected([chosen], self._has_partners)[0])
 
 
 def open_rows(data: Any, options: Any = None) -> Table | Stream:
@@ -48,7 +52,7 @@ def open_rows(data: Any, options: Any = None) -> Table | Stream:
 
         return DaskFrame(data if data.ndim == 2 else data.to_frame())
     if hasattr(data, "collect_schema"):
-        return _LazyFrame(data)
+        return Query(data)
     from moindre.data.files import open_file
     from moindre.data.reading.options import ReadOptions
     from moindre.data.streams.files import Files
@@ -143,6 +147,8 @@ def _from_arrow(table: Any) -> Table:
 
 def _from_mapping(data: dict[Any, Any]) -> Table:
     """A single value stands for a whole column of it."""
+    if may_be_lazy(data.values()):
+        data |= computed_together({name: column for name, column in data.items() if holds_rows(column)})
     names, columns = list(map(str, data)), list(data.values())
     is_single = [
         isinstance(column, str) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
@@ -151,10 +157,14 @@ def _from_mapping(data: dict[Any, Any]) -> Table:
     n_rows = next((len(column) for column, single in zip(columns, is_single) if not single), 1)
     index = next((column.index for column in columns if hasattr(column, "iloc")), None)
 
+    notes: list[str] = []
+
     def read(at: int) -> Any:
         column = columns[at]
         if hasattr(column, "iloc"):
-            check_same_order(index, column.index, f"Column {names[at]!r}")
+            notes.extend(label_doubts(index, column.index, f"Column {names[at]!r}"))
         return [column[()] if isinstance(column, np.ndarray) else column] * n_rows if is_single[at] else column
 
-    return Table(names, n_rows, read, index)
+    table = Table(names, n_rows, read, index)
+    table.notes = notes
+    return table

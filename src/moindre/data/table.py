@@ -12,6 +12,7 @@ from moindre.core.arrays import Array
 from moindre.core.errors import DataError, listing, suggestion
 from moindre.data.columns import Column, Factor, label
 from moindre.data.conversion import to_column
+from moindre.data.pairing import label_doubts
 
 # With fewer columns, transposing costs less than every later step would lose on short rows.
 _FEWEST_ROW_MAJOR = 40
@@ -36,9 +37,10 @@ class Table:
         self.row_labels: Callable[[], Any] | None = None  # a file's unnamed first column
         self.code = "data"  # how Python would name these data
         self.unnamed_columns: tuple[str, ...] | None = None  # as in `Learning`, for a table that was made of x and y
-        self.notes: list[str] = []  # about how the file was read
+        self.notes: list[str] = []  # about how the file was read, or the rows were paired
         self.columns: dict[str, Column] = {}
         self._read = read
+        self._paired_index = index
         self._positions = dict(zip(self.names, range(len(self.names))))
         self._panels: dict[tuple[str, ...], list[Array]] = {}
 
@@ -46,7 +48,7 @@ class Table:
         return name in self._positions or name in self.columns
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_read": None, "row_labels": None, "_panels": {}}
+        return self.__dict__ | {"_read": None, "row_labels": None, "_paired_index": None, "_panels": {}}
 
     def column(self, name: str) -> Column:
         column = self.columns.get(name)
@@ -76,10 +78,17 @@ class Table:
         column = to_column(values, role)
         if len(column) != self.n_rows:
             raise DataError(f"{role} has {len(column)} values, but the data have {self.n_rows} rows.")
-        index = getattr(values, "index", None)
-        if hasattr(index, "equals") and self.index is not None:
-            check_same_order(self.index, index, role)
+        self.check_labels(values, role)
         self.columns[name] = column
+
+    def check_labels(self, values: Any, role: str) -> None:
+        """Of values given beside the data. Data without row labels take those of the first values to have some."""
+        index = getattr(values, "index", None)
+        if not hasattr(index, "equals"):
+            return
+        if self._paired_index is None:
+            self._paired_index = index
+        self.notes += [note for note in label_doubts(self._paired_index, index, role) if note not in self.notes]
 
     def select(self, names: Iterable[str], copy: bool = False, rows: Array | None = None) -> "Table":
         """A table of these columns alone, which no longer reads the user's object."""
@@ -173,14 +182,6 @@ def respelled(names: tuple[str, ...], wanted: Sequence[str]) -> tuple[str, ...]:
     return tuple(
         name if name in kept or folded[name.casefold()] > 1 else absent.get(name.casefold(), name) for name in names
     )
-
-
-def check_same_order(index: Any, other: Any, role: str) -> None:
-    if not index.equals(other) and other.isin(index).all():
-        raise DataError(
-            f"{role} has the data's row labels in another order. Reorder it with .loc[data.index], "
-            "or pass .to_numpy() to pair the rows by position."
-        )
 
 
 def _join_neighbours(columns: list[Array]) -> list[Array]:

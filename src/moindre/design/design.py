@@ -91,6 +91,13 @@ class Design:
     def predictor_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column for variable in self.predictors for column in variable.columns))
 
+    @cached_property
+    def dates(self) -> dict[str, str] | None:
+        """The zone of each column that held dates. None for a model file that does not say which did."""
+        if self.response.dates is None:
+            return None
+        return dict(pair for variable in self.variables for pair in variable.dates or ())
+
     def narrowed(self, terms: Sequence[ModelTerm]) -> "Design":
         """Some of the terms, coded as they are here."""
         start, kept = int(self.intercept), []

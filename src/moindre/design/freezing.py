@@ -13,6 +13,7 @@ from moindre.data.columns import Column, Factor, from_values, missing, numbers, 
 from moindre.data.table import Chunk
 from moindre.design import factors, polynomials, splines
 from moindre.design.arguments import Argument, columns, flag, known_numbers, matched, vector
+from moindre.design.date_cuts import learn_date_cut
 from moindre.design.numbers import Numbers, Streamed, distinct_rows
 from moindre.formula.evaluation import evaluate, explain_errors
 from moindre.formula.functions import CONSTANT_FUNCTIONS, FUNCTIONS
@@ -121,6 +122,7 @@ LEARNERS: dict[str, Callable[..., Any]] = {
     "bs": splines.learn_bs,
     "ns": splines.learn_ns,
     "cut": factors.learn_cut,
+    "cut.Date": learn_date_cut,
     "mean": _aggregate(lambda values: values.mean),
     "median": _aggregate(lambda values: values.quantiles(np.array([0.5]))),
     "min": _aggregate(lambda values: values.low, np.min),
@@ -156,6 +158,9 @@ def freeze(node: Node, rows: Chunk, needs_order: bool = True) -> Node:
             return _freeze_chain(Chain(operators, parts), rows)
         case Call(function):
             return _freeze_call(replace(node, function=function.rpartition("::")[2]), deparse(node), rows)
+        case Learned(_, arguments):
+            parts = _freeze_each(arguments, rows, needs_order=False)
+            return _folded(replace(node, arguments=parts), parts, rows)
     return node
 
 

@@ -12,6 +12,7 @@ from moindre.data.frames import has_column_names, open_matrix, open_rows, open_t
 from moindre.data.source import Source
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Chunk, Table
+from moindre.design.dates import utc_day_notes
 from moindre.design.design import Design, assemble
 from moindre.design.freezing import BUILT_IN
 from moindre.design.layout import layout_of
@@ -81,6 +82,9 @@ def learn_design(
     if terms.response_was_predictor:
         notes.append(Doubt(f"The response {terms.labels[0]} also stood among the predictors, and was dropped there."))
     variables = [learn_variable(node, label, rows) for node, label in zip(terms.variables, terms.labels)]
+    for node, variable in zip(terms.variables, variables):
+        if variable.dates:
+            notes += utc_day_notes(node, rows)
     if most_classes:
         variables[0] = as_classes(variables[0], terms.variables[0], rows, most_classes)
     if inputs.weights is not None:
@@ -136,6 +140,9 @@ def _from_stream(stream: Stream, terms: Terms, inputs: Inputs, streams: bool) ->
     """The used columns: loaded, or as a sample that stands for them."""
     beside = [given for given in (inputs.weights, inputs.offset, inputs.folds) if given is not None]
     named = [given for given in beside if isinstance(given, str)]
+    for role, given in (("weights", inputs.weights), ("offset", inputs.offset)):
+        if isinstance(given, str) and given not in stream.names:
+            _refuse_expression(given, role, stream.names)
     known, used = set(stream.names), {*named, *(name for node in terms.variables for name in names_in(node))}
     # A name that is no column may be a constant, such as pi. If not, the error should list them all.
     unknown = sorted(used - known - set(BUILT_IN))
@@ -172,8 +179,10 @@ def _attach_response(table: Table, y: Any) -> str:
 
     if has_column_names(y) or getattr(y, "ndim", 1) == 2:
         columns = open_table(y) if has_column_names(y) else open_matrix(y, prefix="y")
+        table.check_labels(columns, "y")
         raw = [y.iloc[:, at] if hasattr(y, "iloc") else columns.column(name) for at, name in enumerate(columns.names)]
         names = [attach(name, values) for name, values in zip(columns.names, raw)]
+        table.notes += columns.notes
         return names[0] if len(names) == 1 else f"cbind({', '.join(names)})"
     name = getattr(y, "name", None)
     return attach(name if isinstance(name, str) and name else "y", y)
@@ -184,6 +193,8 @@ def attach_numbers(table: Table, given: Any, key: str) -> str:
     role, name = key.strip("()"), given if isinstance(given, str) else key
     if not isinstance(given, str):
         table.attach(key, np.full(table.n_rows, given) if np.isscalar(given) else given, role)
+    elif name not in table:
+        _refuse_expression(name, role, table.names)
     column = table.column(name)
     if not isinstance(column, Factor):
         return name
@@ -193,10 +204,27 @@ def attach_numbers(table: Table, given: Any, key: str) -> str:
     return key
 
 
+def _refuse_expression(given: str, role: str, columns: tuple[str, ...]) -> None:
+    """Explains an expression of the data's columns that stands where a column's name should."""
+    try:
+        node = parse(f"y ~ I({given})")[1]
+    except FormulaError:
+        return
+    used = set(names_in(node)).difference(BUILT_IN)
+    # A misspelt name with a hyphen is an expression too, but of no columns.
+    if not used or not used.issubset(columns):
+        return
+    advice = f"Write it in the formula, as + offset({given}), or pass" if role == "offset" else "Compute it, and pass"
+    raise OptionError(
+        f"{role}= takes a column's name or an array, but {given!r} is an expression. {advice} the values themselves."
+    )
+
+
 def attach_offset(table: Table, given: Any) -> list[str]:
     """As `attach_numbers`, but the offset of a model with several outputs is a matrix."""
     if getattr(given, "ndim", 1) != 2:
         return [attach_numbers(table, given, OFFSET)]
+    table.check_labels(given, "offset")
     return [attach_numbers(table, column, OFFSET + "'" * at) for at, column in enumerate(np.asarray(given).T)]
 
 

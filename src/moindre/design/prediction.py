@@ -8,9 +8,10 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError, OptionError
+from moindre.core.errors import DataError, OptionError, warn_of_doubts
 from moindre.data.columns import Factor, label, numbers
 from moindre.data.frames import has_column_names, is_row, open_matrix, open_table
+from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
 from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, read_number_or_date
 from moindre.data.table import Chunk, Table
@@ -18,6 +19,7 @@ from moindre.design import screening
 from moindre.design.design import Design
 from moindre.design.layout import layout_of
 from moindre.design.learning import OFFSET, attach_offset
+from moindre.design.new_dates import match_dates
 from moindre.design.standardisation import Standardisation
 from moindre.design.views import View, plain_product
 
@@ -31,6 +33,8 @@ def open_new(
 
     With `is_lean`, the other columns of files or a Dask frame are not loaded.
     """
+    if offset is not None and may_be_lazy((new, offset)) and holds_rows(offset):
+        new, offset = computed_together({"new": new, "offset": offset}).values()
     # A Series may be one row, by its labels, or one column of a model that has no other.
     is_named_row = is_row(new) and (len(unnamed_columns or ()) != 1 or len(new) == 1)
     if (
@@ -57,8 +61,12 @@ def open_new(
         )
     if offset is not None:
         table.columns[OFFSET] = table.column(attach_offset(table, offset)[0])
+    if design.dates is not None:
+        match_dates(table, design)
     for variable in design.predictors:
         read_as_numbers(table, variable.numeric_columns)
+    if table.notes and not table.file:
+        warn_of_doubts(table.notes)
     return table
 
 

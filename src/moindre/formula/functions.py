@@ -1,6 +1,7 @@
 """The functions of a formula that learn nothing from the data. Parameters carry R's names, in snake_case."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -24,8 +25,10 @@ from moindre.data.columns import (
     to_values,
 )
 from moindre.data.spelling import first_unreadable, read_date, read_number
+from moindre.data.times import to_clock
 from moindre.formula.operators import MAX_SEQUENCE, sequence, truth
 
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _TRUTHS = dict.fromkeys(("TRUE", "True", "true", "T"), 1.0) | dict.fromkeys(("FALSE", "False", "false", "F"), 0.0)
 
 
@@ -102,10 +105,15 @@ def _as_logical(x: Column) -> Column:
     return truth(x.lookup([_TRUTHS.get(label(level), np.nan) for level in x.levels]))
 
 
-def _as_date(x: Column) -> Column:
+def _as_date(x: Column, *, tz: Column | None = None) -> Column:
+    """As in R, an instant falls on its day in UTC, unless `tz` names another zone."""
+    zone = "" if tz is None else str(to_values(tz)[0])
     if not isinstance(x, Factor) or x.kind == "logical":
-        return np.floor(numbers(x))
-    days = np.array([read_date(label(level)) for level in x.levels])
+        try:
+            return np.floor(to_clock(numbers(x), zone))
+        except KeyError:
+            raise FormulaError(f"there is no time zone {zone!r}; write one such as 'Asia/Tokyo'") from None
+    days = np.array([read_date(_TIME_OF_DAY.sub("", label(level))) for level in x.levels])
     if first_unreadable(x, days) is not None:
         raise NotNumbersError
     return x.lookup(days)

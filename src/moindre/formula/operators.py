@@ -115,7 +115,7 @@ def _negate(column: Column) -> Column:
 
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%%": np.mod, "%/%": np.floor_divide}
-_COMPARISONS = {
+COMPARISONS = {
     "==": np.equal,
     "!=": np.not_equal,
     "<": np.less,
@@ -125,7 +125,7 @@ _COMPARISONS = {
 }
 BINARY: dict[str, Callable[[Column, Column], Column]] = {
     **{symbol: partial(_arithmetic, ufunc) for symbol, ufunc in _ARITHMETIC.items()},
-    **{symbol: partial(_compare, ufunc) for symbol, ufunc in _COMPARISONS.items()},
+    **{symbol: partial(_compare, ufunc) for symbol, ufunc in COMPARISONS.items()},
     "^": _power,
     "&": partial(_connect, 0),
     "&&": partial(_connect, 0),

@@ -1,22 +1,23 @@
 """Remembers how a fit was asked for, so that a report can give the call that reproduces it."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from moindre.core.errors import warn_of_doubts
-from moindre.data.frames import is_row
-from moindre.data.pairing import computed_together
+from moindre.core.errors import OptionError, warn_of_doubts
+from moindre.core.families import FAMILIES
+from moindre.data.frames import Query, is_row
+from moindre.data.pairing import computed_together, holds_rows, is_lazy, is_query, may_be_lazy
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_PER_ROW = frozenset({"weights", "offset", "foldid", "validation", "groups", "time"})
+_BESIDE = frozenset({"weights", "offset", "foldid", "groups", "time"})
+_PER_ROW = _BESIDE | {"validation"}
 _MOST_SPELLED = 200
 
 
@@ -66,18 +67,49 @@ def _respell(keywords: dict[str, Any], own: tuple[str, ...]) -> None:
                 keywords[name] = keywords.pop(spelling)
 
 
+def _with_rows_paired(given: dict[str, Any], first: str, second: str) -> dict[str, Any]:
+    """Computes the lazy arguments that go row by row with others. `first` and `second` name x and y."""
+    has_formula = isinstance(given.get(first), str)
+    paired = {
+        name: value
+        for name, value in given.items()
+        if name == second or ((name == first or name in _BESIDE) and holds_rows(value))
+    }
+    if len(paired) < 2:
+        return given
+    if has_formula and [name for name, value in paired.items() if is_lazy(value)] == [second]:
+        # Only the formula's columns need be computed, once it is known which they are.
+        return given | {second: Query(given[second], has_partners=True)} if is_query(given[second]) else given
+    return given | computed_together(paired)
+
+
+def _refuse_family_before_data(function: str, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> None:
+    """R's order is formula, family, data. The second argument is text, which could also be a path."""
+    word = arguments[1]
+    is_family = word.lower().replace(".", "_") in (*FAMILIES, "multinomial")
+    data_follow = "data" in keywords or (len(arguments) > 2 and not isinstance(arguments[2], str | None))
+    if (is_family or data_follow) and not os.path.exists(word):
+        raise OptionError(f"The data come before the family, unlike in R: write {function}(formula, data, {word!r}).")
+
+
 def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Marks a public function of a formula and data. Its result gets its origin, and its doubts become warnings."""
     names = function.__code__.co_varnames
+    takes_family = "family" in names[: function.__code__.co_argcount]
 
     @wraps(function)
     def fit(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         if len(arguments) < 2:
             _respell(keywords, names[:2])
+        elif takes_family and isinstance(arguments[1], str):
+            _refuse_family_before_data(function.__name__, arguments, keywords)
         given: Any = arguments, keywords
-        if "dask.dataframe" in sys.modules:
-            values = computed_together([*arguments, *keywords.values()])
-            given = values[: len(arguments)], dict(zip(keywords, values[len(arguments) :]))
+        if may_be_lazy((*arguments, *keywords.values())):
+            paired = _with_rows_paired(dict(zip(names, arguments)) | keywords, *names[:2])
+            given = [paired[name] for name in names[: len(arguments)]], {name: paired[name] for name in keywords}
+        if isinstance(held_out := keywords.get("validation"), tuple) and may_be_lazy(held_out):
+            pair = tuple(computed_together(dict(zip("xy", held_out))).values())
+            given = given[0], given[1] | {"validation": pair}
         result: Any = function(*given[0], **given[1])
         (_, first), (_, data), *others = [
             *zip(names, arguments),

@@ -10,6 +10,7 @@ from moindre.core.errors import FitError, check_choice
 from moindre.core.families import GAUSSIAN
 from moindre.core.numerals import quote_name
 from moindre.data.columns import Column, Factor, as_factor, label, missing, numbers
+from moindre.data.times import like
 from moindre.design.design import Design
 from moindre.design.learning import OFFSET
 from moindre.report.curves import curve_plot
@@ -49,6 +50,7 @@ def fit_plot(fit: "ParametricFit", name: str | None, interval: str, level: float
     grid, ticks, x = _grid(along)
     typical = {column: _typical(values, _is_category(design, column, values)) for column, values in used.items()}
     new = {column: value[np.zeros(len(grid), np.intp)] for column, value in typical.items()} | {name: grid}
+    new = {column: like(used[column], values) for column, values in new.items()}
     band = fit.predict(new, interval=interval, level=level, offset=new.get(OFFSET)).to_numpy()
     held = ", ".join(f"{column} = {_spell(value)}" for column, value in typical.items() if column != name)
     shown, across = thinned(len(y)), np.arange(len(ticks)) if isinstance(grid, Factor) else grid

@@ -15,6 +15,7 @@ from moindre.core.links import LINKS
 from moindre.core.numerals import quote_name
 from moindre.data.columns import Factor
 from moindre.data.frames import numbered
+from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
 from moindre.design.learning import with_formula
 
 _NO_GAPS = "Input contains NaN. An estimator drops no rows, so impute first, or call the fitter itself."
@@ -26,6 +27,18 @@ def seed_of(random_state: Any) -> int:
         if hasattr(random_state, "__index__")
         else int(check_random_state(random_state).randint(2**31))
     )
+
+
+def _in_memory(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
+    if not may_be_lazy((x, y, sample_weight)):
+        return x, y, sample_weight
+    given = {"x": x, "y": y, "sample_weight": sample_weight}
+    given |= computed_together({name: value for name, value in given.items() if holds_rows(value)})
+    # A lazy Polars frame is the only way to give one lazy column.
+    for name in ("y", "sample_weight"):
+        if hasattr(given[name], "to_series") and given[name].width == 1:
+            given[name] = given[name].to_series()
+    return given["x"], given["y"], given["sample_weight"]
 
 
 class Adapter(BaseEstimator):  # type: ignore[misc]
@@ -44,8 +57,6 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _inputs(self, x: Any, is_fitting: bool) -> Any:
-        if type(x).__module__.startswith(("polars.lazyframe", "dask.")):
-            x = x.compute() if hasattr(x, "compute") else x.collect()
         is_frame = (
             hasattr(x, "columns")
             and (is_fitting or hasattr(self, "feature_names_in_"))
@@ -69,6 +80,7 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         # A fit that fails must not leave the old model under the new names.
         self.__dict__.pop("fit_", None)
+        x, y, sample_weight = _in_memory(x, y, sample_weight)
         x = self._inputs(x, is_fitting=True)
         if x.shape[0] < 2:
             raise DataError(f"A model needs at least two rows, but X has {counted(x.shape[0], 'sample')}.")
@@ -98,7 +110,9 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _predicted(self, x: Any, kind: str) -> Array:
         check_is_fitted(self, "fit_")
-        values: Array = self.fit_.predict(self._inputs(x, is_fitting=False), kind, **self._prediction_options())
+        values: Array = self.fit_.predict(
+            self._inputs(_in_memory(x)[0], is_fitting=False), kind, **self._prediction_options()
+        )
         if np.isnan(values).any():
             raise DataError(_NO_GAPS)
         return values
@@ -130,6 +144,9 @@ class Regressor(RegressorMixin, Adapter):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         return self._predicted(X, "response")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(super().score(*_in_memory(X, y, sample_weight)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -176,6 +193,9 @@ class Classifier(ClassifierMixin, Adapter):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Array:
         return self._predicted(X, "link")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(super().score(*_in_memory(X, y, sample_weight)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -32,6 +32,7 @@ KINDS = {
     **_kinds("design.design", "Design", "ModelTerm", "Part"),
     **_kinds("design.variables", "Variable"),
     **_kinds("design.factors", "Levels", "Cut", "Interaction"),
+    **_kinds("design.dates", "FromText", "FromClock", "DateLabels"),
     **_kinds("design.freezing", "AsText", "Bind"),
     **_kinds("design.polynomials", "Scale", "Recurrence", "Polynomial"),
     **_kinds("design.splines", "Spline"),
