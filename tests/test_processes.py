@@ -42,6 +42,29 @@ def test_several_processes_fill_one_cache(tmp_path):
     assert kept() == before
 
 
+def flipped(content):
+    middle = slice(len(content) // 3, len(content) // 3 + 400)
+    return content.replace(content[middle], bytes(255 - byte for byte in content[middle]))
+
+
+@pytest.mark.parametrize(("pattern", "damage"), [("*.nbi", lambda _: b""), ("*.nbc", flipped)])
+def test_a_damaged_cache_is_rebuilt(tmp_path, pattern, damage):
+    started(NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    damaged = {path: damage(path.read_bytes()) for path in tmp_path.rglob(pattern)}
+    for path, content in damaged.items():
+        path.write_bytes(content)
+    assert started(NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0][:4] == "True"
+    assert any(path.read_bytes() != content for path, content in damaged.items())
+
+
+def test_a_cache_that_cannot_be_replaced(tmp_path):
+    started(NUMBA_CACHE_DIR=str(tmp_path)).communicate()
+    for path in list(tmp_path.rglob("*.nbi")):
+        path.unlink()
+        path.mkdir()
+    assert started(NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0][:4] == "True"
+
+
 def predictions(x):
     y = np.sin(x[:, 0]) + x[:, 1]
     fits = [

@@ -1,5 +1,7 @@
 """Regression with R's formulas and R's numbers."""
 
+# pandas needs this module, which cannot be imported once the main thread has ended; a fit's thread may outlive that.
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
     from moindre import datasets, games
     from moindre.comparison.compare import compare
     from moindre.comparison.result import Comparison
+    from moindre.core.threads import set_threads
     from moindre.data.files import read_table, scan_table
     from moindre.data.idx import read_idx
     from moindre.data.images import read_images
@@ -69,6 +72,7 @@ __all__ = [
     "read_images",
     "read_table",
     "scan_table",
+    "set_threads",
     "step",
 ]
 
@@ -76,6 +80,7 @@ __all__ = [
 _HOMES = {
     "comparison.compare": ("compare",),
     "comparison.result": ("Comparison",),
+    "core.threads": ("set_threads",),
     "data.files": ("read_table", "scan_table"),
     "data.idx": ("read_idx",),
     "data.images": ("read_images",),

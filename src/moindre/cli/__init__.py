@@ -37,7 +37,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _refuse_expanded_pattern(sys.argv[1:])
-        app(prog_name="moindre")
+        # On Windows, Click would expand the * and ~ of a formula, and a pattern that we read ourselves.
+        app(prog_name="moindre", windows_expand_args=False)
     except MoindreError as error:
         sys.exit(f"Error: {printable(str(error))}")
     except MemoryError:

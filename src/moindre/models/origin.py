@@ -9,6 +9,7 @@ import numpy as np
 
 from moindre.core.errors import OptionError, warn_of_doubts
 from moindre.core.families import FAMILIES
+from moindre.core.threads import blas_within_limit
 from moindre.data.frames import Query, is_row
 from moindre.data.pairing import computed_together, holds_rows, is_lazy, is_query, may_be_lazy
 from moindre.data.streams.stream import Stream
@@ -110,7 +111,8 @@ def fitter(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
         if isinstance(held_out := keywords.get("validation"), tuple) and may_be_lazy(held_out):
             pair = tuple(computed_together(dict(zip("xy", held_out))).values())
             given = given[0], given[1] | {"validation": pair}
-        result: Any = function(*given[0], **given[1])
+        with blas_within_limit():
+            result: Any = function(*given[0], **given[1])
         (_, first), (_, data), *others = [
             *zip(names, arguments),
             *sorted(keywords.items(), key=lambda item: names.index(item[0])),
