@@ -6,6 +6,7 @@ import pytest
 
 import moindre as md
 from moindre.comparison import candidates
+from moindre.comparison.advice import good_enough
 
 LINEAR = ["lm", "ridge", "lasso"]
 
@@ -137,3 +138,41 @@ def test_the_call_of_the_best_fit_reproduces_it(base):
     data = base.assign(site=np.arange(50) % 7, w=1 + np.arange(50) % 2)
     best = md.compare("y ~ . - w", data, groups="site", weights="w", models="lm").best
     assert eval(best._origin.code(best.formula)).summary() == best.summary()
+
+
+def test_a_gain_that_every_fold_shows_counts_however_noisy_the_folds():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=10_000)
+    found = md.compare("y ~ x", {"x": x, "y": x + rng.lognormal(0, 1.3, len(x))}, models="lm")
+    assert found.table.difference["baseline"] < found.table.std_error["lm"]
+    assert found.recommended == "lm"
+
+
+def test_one_wild_fold_does_not_excuse_a_model():
+    table = pd.DataFrame(
+        {"error": [1.0, 50.0], "std_error": [0.1, 49.0], "difference": [0.0, 49.0], "difference_se": [0.0, 49.0]},
+        ["ridge", "lm"],
+    )
+    assert good_enough(table, dict.fromkeys(["lm", "ridge"])) == ["ridge"]
+
+
+def test_the_advice_speaks_only_of_what_was_tried():
+    curved = simulated(200, 2, lambda x: x[:, 0] + x[:, 1] ** 2)
+    labels = curved.assign(x0=curved.x0 > 0, x1=np.where(curved.x1 > 0, "a", "b"))
+    for data, models, expected in [
+        (curved, LINEAR, "Only linear models were scored."),
+        (curved, ["gam"], "No linear model was scored"),
+        (labels, ["lm", "gam", "ppr"], "Allowing for predictors that act together gains nothing clear (ppr)."),
+        (simulated(200, 1, lambda x: x[:, 0] ** 2), ["lm"], "Nothing that was tried (lm) clearly beats it."),
+    ]:
+        advice = md.compare("y ~ .", data, models=models).advice
+        assert expected in advice
+        assert "curv" not in advice
+
+
+def test_dates_are_found_whatever_the_first_row_holds():
+    data = simulated(40, 1, lambda x: x[:, 0])
+    days = pd.date_range("2020-01-01", periods=40)
+    for when in ([None, *days.date[1:]], (days + pd.Timedelta(hours=7)).astype(str)):
+        with pytest.warns(md.FitWarning, match="dated by when"):
+            md.compare("y ~ x0", data.assign(when=when), models="lm", folds="random")

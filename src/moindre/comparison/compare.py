@@ -35,7 +35,7 @@ def compare(
     weights: Any = None,
     seed: int = 0,
 ) -> Comparison:
-    """Cross-validates each model that applies, and recommends the simplest within one standard error of the best.
+    """Cross-validates each model that applies, and recommends the simplest that the best does not clearly beat.
 
     `folds` is "random" or "forward"; by default, forward if the data have a date column. `time` orders forward folds,
     `groups` are kept whole, and `foldid` gives the folds outright: each is a column's name, or an entry per row.

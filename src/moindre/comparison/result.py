@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from moindre.comparison.advice import CLEAR_DIFFERENCE
 from moindre.comparison.splits import Scheme
 from moindre.core.arrays import Array
 from moindre.core.numerals import format_together
@@ -55,9 +56,9 @@ class Comparison:
         """By the recommended model."""
         return self.best.predict(new, type, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Saves the recommended model."""
-        self.best.save(path)
+    def save(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Saves the recommended model, with the options of its own `save`."""
+        self.best.save(path, **options)
 
     def summary(self) -> Printout:
         """The table, and the advice."""
@@ -82,10 +83,10 @@ class Comparison:
         return str.__str__(self.summary())
 
     def plot(self) -> "Figure":
-        """Each model's error, with its standard error."""
+        """Each model's error, with two standard errors of its paired difference from the lowest."""
         from moindre.report.comparison import comparison_plot
 
-        return comparison_plot(self._table, self.recommended, self.measure)
+        return comparison_plot(self._table, self.recommended, self.measure, CLEAR_DIFFERENCE)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page, of the comparison and then of the recommended model."""

@@ -9,7 +9,7 @@ from moindre.core.arrays import Array
 from moindre.core.errors import DataError, FormulaError, listing
 from moindre.core.families import GAUSSIAN
 from moindre.core.numerals import quote_name
-from moindre.data.columns import recode
+from moindre.data.columns import numbers, recode
 from moindre.data.table import Table
 from moindre.design.census import census_notes, check_response_varies
 from moindre.design.learning import FOLDS, WEIGHTS, Inputs, Learning
@@ -93,6 +93,12 @@ class Study:
         if rows is None and column in self.table().names:
             return {"weights": column}
         return {"weights": self.learning.source.table.column(column) if rows is None else self.weights[rows]}
+
+    def has_measurements(self) -> bool:
+        """Whether some predictor is a number with over two values, along which a model could curve."""
+        design, chunk = self.learning.design, self.learning.source.take(self.positions)
+        used = (design.variables[at] for term in design.terms for at in term.variables)
+        return any(len(np.unique(numbers(evaluate(each.expression, chunk)))) > 2 for each in used if not each.levels)
 
     def factor_codes(self) -> list[Array]:
         chunk = self.learning.source.take(self.positions)
