@@ -1,11 +1,15 @@
 """The scikit-learn estimators."""
 
+import copy
+import pickle
 import subprocess
 import sys
 
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -95,3 +99,40 @@ def test_scores_agree_with_classes_under_any_link():
         model.fit(x * np.nan, y.map({True: "a", False: "b"}))
     with pytest.raises(NotFittedError):
         model.predict(x)
+
+
+SHARED = [
+    *(each for each in ESTIMATORS if "GAM" not in repr(each)),
+    ms.GAMRegressor('s(c0, bs = "cr") + c1'),
+    ms.GAMClassifier('s(c0, bs = "cr") + c1'),
+    ms.NeuralNetRegressor(3, activation=(np.sin, np.cos), epochs=5),
+]
+
+
+@pytest.mark.filterwarnings("ignore::moindre.FitWarning")
+@pytest.mark.parametrize("width", [3, 25])
+@pytest.mark.parametrize("estimator", SHARED, ids=repr)
+def test_a_pickle_holds_no_rows(estimator, width, tmp_path):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(200, width)), [f"patient-{at}" for at in range(200)]).add_prefix("c")
+    y = x.c0 + rng.normal(size=200)
+    fitted = clone(estimator).fit(x, y > 0 if is_classifier(estimator) else y)
+    kept = pickle.dumps(fitted)
+    assert b"patient-" not in kept
+    for column in (x.c0, x.c1, y, fitted.fit_.fitted.astype(float)):
+        # Extremes and quantiles are summaries, which a model may keep.
+        assert sum(value.tobytes() in kept for value in np.unique(column)) <= 12
+    joblib.dump(fitted, tmp_path / "model")
+    for other in (pickle.loads(kept), joblib.load(tmp_path / "model"), copy.deepcopy(copy.deepcopy(fitted))):
+        np.testing.assert_array_equal(other.predict(x), fitted.predict(x))
+        assert other.fit_.summary() == fitted.fit_.summary()
+        with pytest.raises(md.FitError, match="pickled estimator"):
+            other.fit_.augment()
+
+
+@pytest.mark.filterwarnings("ignore:The fit did not converge")
+def test_an_estimator_pickles_after_its_rows_have_changed():
+    x = np.random.default_rng(0).normal(size=(20_000, 25))
+    fitted = ms.NeuralNetRegressor(2, epochs=1, optimizer="adam", early_stopping=False).fit(x, x[:, 0].copy())
+    x[:] = 1
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(x[:3]), fitted.predict(x[:3]))

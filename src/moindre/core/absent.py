@@ -9,7 +9,7 @@ class _Absent:
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise FitError(
             "This result needs the rows that the model was fitted on, and a saved model holds none, "
-            "nor a pickled one of files or Dask. Give the rows to predict(), or fit the model again."
+            "nor a pickled estimator, nor a pickled fit of files or Dask. Give the rows to predict(), or fit again."
         )
 
     __array__ = __getitem__ = __iter__ = __len__ = __bool__ = __eq__ = __sub__ = __rsub__ = _refuse

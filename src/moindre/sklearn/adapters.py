@@ -17,6 +17,7 @@ from moindre.data.columns import Factor
 from moindre.data.frames import numbered
 from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
 from moindre.design.learning import with_formula
+from moindre.models.storage.records import without_rows
 
 _NO_GAPS = "Input contains NaN. An estimator drops no rows, so impute first, or call the fitter itself."
 
@@ -119,6 +120,13 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _prediction_options(self) -> dict[str, Any]:
         return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is how an estimator is shared, so like a model file it holds none of the rows."""
+        state = dict(super().__getstate__())
+        if "fit_" in state:
+            state["fit_"] = without_rows(state["fit_"])
+        return state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -34,9 +34,12 @@ class Encoder:
             self._known[id(value)] = value, self._tagged(value)
         return self._known[id(value)][1]
 
+    def _field(self, value: Any, field: str) -> Any:
+        return getattr(value, field)
+
     def _tagged(self, value: Any) -> Any:
-        if name := NAMES.get(f"{type(value).__module__}:{type(value).__name__}"):
-            record = {field.lstrip("_"): self.encode(getattr(value, field)) for field in class_and_fields(name)[1]}
+        if name := _kind_of(value):
+            record = {field.lstrip("_"): self.encode(self._field(value, field)) for field in class_and_fields(name)[1]}
             self.records.append({"$kind": name, **record})
             return {"record": len(self.records) - 1}
         match value:
@@ -59,6 +62,34 @@ class Encoder:
                 return {"link": value.name}
         cause = "an activation of your own" if callable(value) else f"a {type(value).__name__}"
         raise FitError(f"This fit holds {cause}, and a model file holds no code. Use pickle for it.")
+
+
+class _Copier(Encoder):
+    """For a copy that stays in memory. What a file cannot hold goes with the arrays, as it is."""
+
+    def _field(self, value: Any, field: str) -> Any:
+        try:
+            return getattr(value, field)
+        except FitError:
+            # A figure that needs the rows, which have changed.
+            return ABSENT
+
+    def _tagged(self, value: Any) -> Any:
+        if value is not ABSENT and (not callable(value) or _kind_of(value)):
+            return super()._tagged(value)
+        self.arrays.append(value)
+        return {"array": len(self.arrays) - 1}
+
+
+def _kind_of(value: Any) -> str | None:
+    return NAMES.get(f"{type(value).__module__}:{type(value).__name__}")
+
+
+def without_rows(fit: Any) -> Any:
+    """The fit as a model file would give it back, but with any code of the user's."""
+    copier = _Copier()
+    copier.encode(fit)
+    return decode(copier.records, copier.arrays.__getitem__)
 
 
 def decode(records: list[dict[str, Any]], array: Callable[[int], Array]) -> Any:
