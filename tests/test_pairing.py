@@ -90,6 +90,13 @@ def test_shifted_row_labels(call):
         call(SMALL.drop(index=3), SMALL.drop(index=20))
 
 
+def test_an_estimator_pairs_by_position_and_warns():
+    x, y = SMALL[["x"]], SMALL.y[::-1]
+    with pytest.warns(md.FitWarning, match="y has other row labels"):
+        fitted = LinearRegressor().fit(x, y)
+    assert fitted.coef_ == pytest.approx(LinearRegressor().fit(x, y.to_numpy()).coef_)
+
+
 def test_labels_that_cannot_be_compared_pair_by_position():
     dated = SMALL.set_axis(pd.date_range("2020-01-01", periods=30))
     for y in (dated.y, SMALL.y.to_numpy(), SMALL.set_index(["id", "w"]).y):

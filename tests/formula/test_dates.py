@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from dask import dataframe as dd
+from dateutil import tz
 
 import moindre as md
 
@@ -102,6 +103,14 @@ def test_comparisons_read_the_columns_clock(test, rows, zone, spell):
     data = frame(HOURS.tz_localize(None).tz_localize(zone))
     fit = md.lm(f"y ~ I({test})", spell(data))
     assert fit.coef.iloc[1] == pytest.approx(data.y[is_chosen].mean() - data.y[~is_chosen].mean())
+
+
+@pytest.mark.parametrize("kind", ["dates", object])
+@pytest.mark.parametrize("zone", [tz.tzoffset("JST", 9 * 3600), tz.gettz("Asia/Tokyo")])
+def test_zones_of_another_library(zone, kind):
+    dates = HOURS.tz_convert(zone)
+    data = {"d": dates.to_pydatetime() if kind is object else dates, "y": frame(HOURS).y}
+    assert counts("cut(d, 'day')", data) == {"2020-01-31": 4, "2020-02-01": 4}
 
 
 def test_streamed_files_keep_their_zone(tmp_path, monkeypatch):

@@ -85,9 +85,8 @@ def _from_objects(values: Array, name: str) -> Column:
         if is_mixed or found in ("integer", "floating", "decimal"):
             return np.where(absent, np.nan, values).astype(np.float64)
         if found in _DATE_OBJECTS:
-            zones = {zone_name(zone) for zone in {getattr(each, "tzinfo", None) for each in values[~absent]}}
             days = days_of(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy())
-            return dated(days, zones.pop() if len(zones) == 1 else "UTC")
+            return dated(days, _shared_zone(values[~absent]))
         if found in ("timedelta", "timedelta64"):
             return _from_pandas(pd.to_timedelta(values).array, name)
     try:
@@ -95,6 +94,14 @@ def _from_objects(values: Array, name: str) -> Column:
     except TypeError:
         raise _unusable(name, "lists or other containers") from None
     return text(codes, [label(_level(level)) for level in levels])
+
+
+def _shared_zone(dates: Array) -> str:
+    """UTC if they differ."""
+    # Some zones cannot be hashed.
+    zones = {id(zone): zone for zone in (getattr(each, "tzinfo", None) for each in dates)}
+    names = set(map(zone_name, zones.values()))
+    return names.pop() if len(names) == 1 else "UTC"
 
 
 def _from_pandas(array: Any, name: str) -> Column:

@@ -85,23 +85,23 @@ def _pair_alike(first: list[Any], second: list[Any], in_order: bool) -> bool:
     return True
 
 
-def label_doubts(index: Any, other: Any, role: str) -> list[str]:
+def label_doubts(index: Any, other: Any, role: str, may_refuse: bool = True) -> list[str]:
     """Rows pair by position. Where pandas would pair them otherwise, by their labels, this refuses or warns."""
     if len(index) != len(other) or index.equals(other):
         return []
-    advice = "or pass .to_numpy() to pair the rows by position."
     is_shared = other.isin(index) if other.nlevels == index.nlevels else np.zeros(len(other), dtype=bool)
-    if is_shared.all():
+    if not is_shared.any() and index.inferred_type != other.inferred_type:
+        return []
+    advice = "or pass .to_numpy() to pair the rows by position."
+    if may_refuse and is_shared.all():
         raise DataError(
             f"{role} has the data's row labels in another order. Reorder it with .loc[data.index], {advice}"
         )
     at = next((at for at, (ours, theirs) in enumerate(zip(index, other)) if str(ours) != str(theirs)), 0)
     found = f"{role} has other row labels than the data: {other[at]} stands beside {index[at]}."
     # Labels from 0 upwards may only mean that the true ones were dropped, as by reset_index().
-    if is_shared.any() and not (_counts_rows(index) or _counts_rows(other)):
+    if may_refuse and is_shared.any() and not (_counts_rows(index) or _counts_rows(other)):
         raise DataError(f"{found} Take both from the same rows of one frame, {advice}")
-    if not is_shared.any() and index.inferred_type != other.inferred_type:
-        return []
     return [Doubt(f"{found} The rows were paired by position; if that is meant, pass .to_numpy().")]
 
 

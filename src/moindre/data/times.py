@@ -7,7 +7,7 @@ its clock reads.
 import math
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,9 @@ def zone_name(zone: tzinfo | None) -> str:
     """A name that pandas reads back."""
     import pyarrow
 
+    # The name of a fixed offset, such as "CEST", may be no zone's.
+    if zone is not None and (offset := zone.utcoffset(None)) is not None:
+        zone = timezone(offset)
     try:
         return pyarrow.timestamp("s", zone).tz or ""
     except (ValueError, pyarrow.ArrowException):

@@ -34,6 +34,7 @@ def learn_date_cut(
     start_on_monday: Argument = (True,),
     right: Argument = (False,),
     include_lowest: Argument = (False,),
+    dig_lab: Argument = (3.0,),
     ordered_result: Argument = (False,),
     tz: Argument = ("",),
 ) -> Cut:
@@ -53,7 +54,7 @@ def learn_date_cut(
         numbered = learn_cut(x, breaks, (False,), include_lowest, right)
         starts = _earliest(numbered, values) if len(breaks) == 1 else np.array(numbered.breaks[:-1])
         labels = tuple(spell_times(starts, zone))
-    return learn_cut(x, breaks, labels, include_lowest, right, ordered_result=ordered_result)
+    return learn_cut(x, breaks, labels, include_lowest, right, dig_lab, ordered_result)
 
 
 def _earliest(numbered: Cut, values: Numbers) -> Array:

@@ -10,12 +10,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, MoindreError, OptionError, counted
+from moindre.core.errors import DataError, MoindreError, OptionError, counted, warn_of_doubts
 from moindre.core.links import LINKS
 from moindre.core.numerals import quote_name
 from moindre.data.columns import Factor
 from moindre.data.frames import numbered
-from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
+from moindre.data.pairing import computed_together, holds_rows, label_doubts, may_be_lazy
 from moindre.design.learning import with_formula
 from moindre.models.storage.records import without_rows
 
@@ -40,6 +40,12 @@ def _in_memory(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, A
         if hasattr(given[name], "to_series") and given[name].width == 1:
             given[name] = given[name].to_series()
     return given["x"], given["y"], given["sample_weight"]
+
+
+def _label_doubts(x: Any, beside: dict[str, Any]) -> list[str]:
+    """Pairing by position is scikit-learn's rule, so labels that disagree are never refused."""
+    labelled = {role: each.index for role, each in beside.items() if hasattr(x, "iloc") and hasattr(each, "iloc")}
+    return [note for role, index in labelled.items() for note in label_doubts(x.index, index, role, may_refuse=False)]
 
 
 class Adapter(BaseEstimator):  # type: ignore[misc]
@@ -82,6 +88,7 @@ class Adapter(BaseEstimator):  # type: ignore[misc]
         # A fit that fails must not leave the old model under the new names.
         self.__dict__.pop("fit_", None)
         x, y, sample_weight = _in_memory(x, y, sample_weight)
+        warn_of_doubts(_label_doubts(x, {"y": y, "sample_weight": sample_weight}))
         x = self._inputs(x, is_fitting=True)
         if x.shape[0] < 2:
             raise DataError(f"A model needs at least two rows, but X has {counted(x.shape[0], 'sample')}.")
