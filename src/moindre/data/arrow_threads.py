@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from moindre.core.threads import n_threads
+from moindre.core.threads import asked_threads
 
 _lock = threading.RLock()  # a reader that was left unfinished may be collected while this is held
 _found: list[int] = []  # the size that each reader met, so the first is the host's
@@ -16,7 +16,7 @@ _found: list[int] = []  # the size that each reader met, so the first is the hos
 def limited_arrow_threads() -> Iterator[None]:
     with _lock:
         _found.append(pa.cpu_count())
-        pa.set_cpu_count(min(_found[0], n_threads()))
+        pa.set_cpu_count(min(_found[0], asked_threads()))
     try:
         yield
     finally:

@@ -31,6 +31,7 @@ from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
 
 _BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 2_700_000, 250_000, 8
+_PART_BYTES = 16 * _BATCH_NUMBERS  # a batch of float64, and the next as it is decoded
 
 
 class _Part(NamedTuple):
@@ -201,7 +202,7 @@ class Files(Stream):
             def of_part(at: int) -> Summary:
                 return reduce(merge, map(of_table, self._tables(at, self.names if names is None else names)))
 
-            summary: Summary = map_reduce(of_part, range(len(self._starts) - 1), merge)
+            summary: Summary = map_reduce(of_part, range(len(self._starts) - 1), merge, _PART_BYTES)
         self._seconds += time.monotonic() - start
         return summary
 

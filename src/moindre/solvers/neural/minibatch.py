@@ -1,12 +1,12 @@
 """Stochastic gradient descent with momentum, and Adam, in float32."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from moindre.core.arrays import Array
+from moindre.core.pool import Pool
 from moindre.core.threads import has_spare_cores
 from moindre.kernels import network as kernels
 from moindre.solvers.neural.examples import Examples
@@ -57,7 +57,7 @@ class _Team:
             for _ in range(count)
         ]
         # The shared pool might leave the partner queued behind another fit's, with each waiting for its own.
-        self.partner = ThreadPoolExecutor(1, thread_name_prefix="moindre-partner")
+        self.partner = Pool(1, "moindre-partner")
         self.params = state[0]
 
     def epoch(self, order: Array) -> tuple[float, float]:
