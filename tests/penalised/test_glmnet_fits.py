@@ -224,7 +224,7 @@ def test_multinomial_fit():
 
 
 def test_failure_to_converge_is_reported(base, monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_ITERATIONS", 2)
+    monkeypatch.setattr(newton, "_MAX_ITERATIONS", 1)
     monkeypatch.setattr(small, "_MOST_ROWS", 0)
     with pytest.warns(md.FitWarning, match=r"did not converge at 1 lambda \(0.001\)"):
         fit = md.glmnet("(y > 1) ~ x", base, "binomial", lambda_=[9, 1e-3], thresh=1e-14)

@@ -18,6 +18,8 @@ from moindre.design.standardisation import Standardisation, scale_for
 
 _PANEL_NUMBERS = 120_000
 _SLAB_NUMBERS = 300_000
+# Irregular, since a periodic column could fall in with even steps.
+_TYPICAL_PLACES = np.array([0.0831, 0.3179, 0.4643, 0.7283, 0.9127])
 _NONE = np.empty(0, np.intp)
 
 
@@ -36,8 +38,10 @@ class Responses(NamedTuple):
 
 
 def _typical_rows(weights: Array) -> Array:
-    counting = np.flatnonzero(weights)
-    return counting[np.linspace(0, len(counting) - 1, 5).astype(np.intp)]
+    """A few rows, drawn by their weights."""
+    totals = weights.cumsum()
+    rows: Array = np.searchsorted(totals, _TYPICAL_PLACES * totals[-1])
+    return rows
 
 
 def _middle(values: Array) -> Array:

@@ -30,6 +30,11 @@ _NEARLY, _SLOW = 0.95, 0.1
 _MAX_STEPS, _MAX_HALVINGS = 2_000, 40
 # A pivot is kept above this share of its diagonal. The step then runs far along the flat direction, to an edge.
 _PIVOT_FLOOR = 1e-11
+# Each diagonal gains this share. Otherwise rounding makes a face of many dependent columns indefinite, and overflows.
+_JITTER = 1e-13
+# A far-out row can hold Newton's steps back so that they gain almost nothing, long before the optimum. Such a step
+# still moves that row's eta, so one that may move any eta by more than this is the last only if its gain is rounding.
+LONG_MOVE, ROUNDING = 0.1, 1e-15
 
 
 @helper
@@ -67,7 +72,7 @@ def _append(hessian: Array, terms: Array, j: int, factor: Array, face: Array, st
     for a in range(count):
         column[a] = hessian[j, face[a]]
     _forward(factor, column, count)
-    pivot = diagonal = hessian[j, j] + state[RIDGE] * terms[L2, j]
+    pivot = diagonal = (1 + _JITTER) * hessian[j, j] + state[RIDGE] * terms[L2, j]
     for a in range(count):
         factor[a, count] = column[a]
         pivot -= column[a] * column[a]
@@ -278,7 +283,7 @@ def follow_path(
             gain = _settle_face(hessian, gradient, coef, terms, lam, factor, lists, state, scratch)
             moved = _admit(hessian, gradient, coef, terms, lam, max(tolerance * 1e-5, 1e-300), lists, scratch[0])
             if not moved and (gain <= tolerance or not (is_stale or state[INEXACT])):
-                solved += solved == at
+                solved += solved == at and np.isfinite(gain)
                 break
         for j in range(size):
             coefs[at, j], gradients[at, j] = coef[j], gradient[j]
@@ -440,6 +445,15 @@ def _newton_step(
 
 
 @helper
+def _is_long(extents: Array, memory: Array, working: Array) -> bool:
+    """`extents` are the columns' largest sizes."""
+    is_long = False
+    for j in working:
+        is_long |= abs(memory[COEF, j] - memory[ORIGIN, j]) * extents[j % len(extents)] > LONG_MOVE
+    return is_long
+
+
+@helper
 def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array, lam: float, is_working: Array) -> bool:
     are_optimal = True
     for j in range(len(is_working)):
@@ -451,7 +465,15 @@ def _others_are_optimal(x: Array, score: Array, gradient: Array, penalty: Array,
 
 @kernel
 def follow_likelihood(
-    x: Array, rows: Array, is_poisson: bool, penalty: Array, lambdas: Array, limits: Array, memory: Array, out: Any
+    x: Array,
+    extents: Array,
+    rows: Array,
+    is_poisson: bool,
+    penalty: Array,
+    lambdas: Array,
+    limits: Array,
+    memory: Array,
+    out: Any,
 ) -> int:
     """A likelihood's path by proximal Newton steps, from the third of `lambdas` on. `x` is (columns, rows).
 
@@ -475,7 +497,8 @@ def follow_likelihood(
             cost = lam * _predict(x, rows[OFFSET], memory[COEF], penalty, eta)
             half = _scores(rows, x.shape[1], is_poisson, eta, score, curvature)
             scale = limits[SCALE] if limits[SCALE] else 2 * half  # the null deviance, once that is known
-            negligible, inner = max(limits[RELATIVE] * max(2 * half, scale / 100), 1e-15 * scale), limits[INNER] * scale
+            negligible = max(limits[RELATIVE] * max(2 * half, scale / 100), ROUNDING * scale)
+            inner = limits[INNER] * scale
             if not half + cost < last_objective * (1 + 1e-9) + negligible:
                 if halvings == _MAX_HALVINGS:
                     break
@@ -492,7 +515,7 @@ def follow_likelihood(
             if count < 0:
                 return at
             fall, rise = _newton_step(x, score, memory, lambdas[at + 2 : at + 3], inner, count, model, face)
-            is_last = fall - rise <= negligible
+            is_last = fall - rise <= (ROUNDING * scale if _is_long(extents, memory, model[0][:count]) else negligible)
             # The Hessian is kept until its slow steps have cost about as much as a new one.
             age += 0.25 if is_last else 1.0
             if age > 1 + count * len(roots) / 6 or (not is_last and fall - rise > _SLOW * last_decrement):

@@ -86,6 +86,8 @@ class PathFit(Fit):
         """Shape (columns, lambdas, outputs). Linear in lambda, as in glmnet."""
         coefs = np.zeros((len(self._data.names), len(lambdas), path.coefs.shape[2]))
         place = np.interp(-lambdas, -path.lambdas, np.arange(len(path.lambdas)))
+        # A lambda of the path that rounding has moved must not bring in a trace of its neighbour's variables.
+        place = np.where(np.abs(place - np.rint(place)) < 1e-6, np.rint(place), place)
         left, right, share = place.astype(np.intp), np.ceil(place).astype(np.intp), (place % 1)[:, None]
         coefs[path.columns] = path.coefs[:, left] * (1 - share) + path.coefs[:, right] * share
         return coefs

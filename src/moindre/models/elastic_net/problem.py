@@ -16,6 +16,7 @@ from moindre.core.threads import single_threaded_blas
 from moindre.design.bare import is_sparse
 from moindre.design.matrix import DenseMatrix, Matrix, Moments, Responses, SparseMatrix
 from moindre.design.rows import Rows
+from moindre.design.standardisation import Standardisation
 from moindre.models.elastic_net.data import NetData, is_tall
 from moindre.models.elastic_net.options import Options, PerColumn
 from moindre.models.folds import Folds
@@ -28,9 +29,18 @@ from moindre.solvers.penalised.wide import WidePath, WideRidgePath
 from moindre.solvers.target import Target
 
 _CONSTANT = 1e-13  # a variance below this share of the mean square is rounding
+_OFF_CENTRE = 1e-6  # and below this share, it has lost digits
+_TRACE = 1e-10  # a lasso's term that moves eta by less than this share of the response's deviation is rounding
 _MOST_FOLD_GRAM_NUMBERS = 50_000_000
 _FEWEST_THREADED_NUMBERS = 200_000
 _LEAST_ALPHA = 1e-3  # ridge never zeroes a coefficient, so glmnet starts its grid where this alpha would
+
+
+def _far_means(moments: Moments, origins: Array | float) -> Array:
+    """The means over all the rows that dwarf their deviations, and are not just the rounding of a constant; else 0."""
+    mean, square = moments.mean[0], moments.square[0]
+    is_far = (square - mean * mean < _OFF_CENTRE * square) & (np.abs(mean) > _CONSTANT * np.abs(origins))
+    return np.where(is_far, mean, 0.0)
 
 
 class Problem:
@@ -41,23 +51,41 @@ class Problem:
     ) -> None:
         self.data, self.options, self.columns, self.folds = data, options, columns, folds
         self.n_folds = 0 if folds is None else int(folds.max())
-        rows, width = data.rows, len(data.names)
         self.is_gaussian = options.family == "gaussian"
-        self.target = Target.choose(rows.glimpse, data.intercept) if self.is_gaussian else Target()
+        self.target = Target.choose(data.rows.glimpse, data.intercept) if self.is_gaussian else Target()
         self.fold_grams: Array | None = None
+        self._read(data.rows, verify)
+        if data.intercept:
+            self._recentre()
+        self._small = small.SmallTable.of(self.source, len(data.names), data.loss) if self._is_small() else None
+        variances = self._moments.square - np.square(self._moments.mean)
+        self.deviations = np.sqrt(np.where(variances > _CONSTANT * self._moments.square, variances, 0.0))
+
+    def _read(self, rows: Rows, verify: bool) -> None:
+        data, width = self.data, len(self.data.names)
         self.source: Rows | Matrix = rows
         self.standardisation = rows.standardisation
         by_rows = data.bare is None and is_tall(rows.source.n_rows, width - 1)
         if by_rows and self.is_gaussian and self.n_folds * width**2 <= _MOST_FOLD_GRAM_NUMBERS:
-            self._summarise()
+            self._summarise(rows)
         elif by_rows and not self.is_gaussian and (width - 1) * data.loss.n_outputs <= MOST_GRAM_VARIABLES:
             self.source = rows.cached()
             self._measure(self.source)
         else:
             self._gather(verify)
-        self._small = small.SmallTable.of(self.source, width, data.loss) if self._is_small() else None
-        variances = self._moments.square - np.square(self._moments.mean)
-        self.deviations = np.sqrt(np.where(variances > _CONSTANT * self._moments.square, variances, 0.0))
+
+    def _recentre(self) -> None:
+        """Origins are chosen on a few rows. Where those misled, the rows are read again from their exact means."""
+        rows, target = self.data.rows, self.target
+        if self.is_gaussian and (mean := float(_far_means(self._y, target.origin * target.scale))):
+            self.target = target._replace(origin=target.origin + mean / target.scale)
+        # A matrix chooses its origins among the rows that count, and so cannot be misled.
+        if isinstance(self.source, Rows):
+            shift, scale, _ = rows.standardisation
+            if (means := _far_means(self._moments, shift) * rows.layout.centred).any():
+                rows = Rows(rows.design, rows.source, rows.family, Standardisation(shift + means, scale))
+        if rows is not self.data.rows or self.target is not target:
+            self._read(rows, verify=False)
 
     def _is_small(self) -> bool:
         n_rows, width = self.data.rows.source.n_rows, len(self.data.names)
@@ -73,9 +101,8 @@ class Problem:
             return weights
         return weights * (self.folds[block.positions] != np.arange(self.n_folds + 1)[:, None])  # type: ignore[no-any-return]
 
-    def _summarise(self) -> None:
+    def _summarise(self, rows: Rows) -> None:
         """One pass gives a Gram matrix per fold. A training set's is the sum of the others'."""
-        rows = self.data.rows
 
         def summarise(block: Block) -> tuple[Gram, ...]:
             if self.folds is None:
@@ -120,17 +147,22 @@ class Problem:
             self.standardisation = rows.standardisation.then(matrix.standardisation)
         self._y = Moments(shares @ responses.y, shares @ np.square(responses.y))
 
+    def _response_spread(self, training: int) -> float:
+        """The scale of eta: a Gaussian response's deviation, and otherwise one."""
+        if not self.is_gaussian:
+            return 1.0
+        variance = self._y.square[training] - self.data.intercept * self._y.mean[training] ** 2
+        return math.sqrt(variance) if variance > 0 else 1.0
+
     def _penalty(self, training: int) -> tuple[Penalty, Array]:
         """And the gradients at which the grid starts."""
         options, deviations, (factors, lower, upper) = self.options, self.deviations[training, 1:], self.columns
         scale = 1.0 if self.standardisation.scale is None else self.standardisation.scale[1:]
         is_movable = (deviations > 0) & (factors < math.inf)
         unit = deviations if options.standardize else scale
-        weight, spread = np.where(is_movable, factors, 0.0) * unit, 1.0
-        if self.is_gaussian:
-            # glmnet scales the response to unit deviation, and lambda with it, which leaves this in the ridge part.
-            variance = self._y.square[training] - self.data.intercept * self._y.mean[training] ** 2
-            spread = math.sqrt(variance) if variance > 0 else 1.0
+        weight = np.where(is_movable, factors, 0.0) * unit
+        # glmnet scales a Gaussian response to unit deviation, and lambda with it, which leaves this in the ridge part.
+        spread = self._response_spread(training)
         parts = np.zeros((5, len(deviations) + 1))
         parts[0, 1:], parts[1, 1:] = options.alpha * weight, (1 - options.alpha) / spread * weight * unit
         parts[2:4, 1:] = np.where(is_movable, np.array([lower, upper]) * (self.target.scale / scale), 0.0)
@@ -140,7 +172,7 @@ class Problem:
         parts = np.tile(parts, self.data.loss.n_outputs) if self.data.loss.n_outputs > 1 else parts
         return Penalty(*parts[:4]), parts[4]
 
-    def _solver(self, training: int, penalty: Penalty) -> PathSolver:
+    def _solver(self, training: int, penalty: Penalty, progress: Progress) -> PathSolver:
         total, source, folds = float(self.weights[training]), self.source, self.folds
         if self.fold_grams is not None:
             gram = np.tensordot(self._members[training] / total, self.fold_grams, 1)
@@ -164,11 +196,12 @@ class Problem:
                 kind = WideRidgePath
             elif self.is_gaussian and self.options.alpha > 0:
                 kind = WidePath
-        general = partial(kind, source, Training(weights_of, total), self.data.loss, penalty, self.options.thresh)
+        counting = Training(weights_of, total)
+        general = partial(kind, source, counting, self.data.loss, penalty, self.options.thresh, progress)
         if self._small is None:
             return general()
-        parts = source.reduce(lambda block: [np.ones(len(block.y)) if (own := weights_of(block)) is None else own])
-        return small.SmallPath(self._small, np.concatenate(parts) / total, penalty, self.options.thresh, general)
+        shares = np.concatenate(source.reduce(lambda block: [counting.shares(block)]))
+        return small.SmallPath(self._small, shares, penalty, self.options.thresh, general)
 
     @property
     def gains_from_threads(self) -> bool:
@@ -192,12 +225,13 @@ class Problem:
     def path(self, training: int, wanted: Array | Grid, progress: Progress) -> Path:
         """Lambdas are in the data's units, and coefficients and deviances in the problem's."""
         penalty, per_lambda = self._penalty(training)
-        scale, n_outputs = self.target.scale, self.data.loss.n_outputs
+        scale = self.target.scale
         # Many light passes: starting BLAS's threads for each would cost more than it saves.
         is_light = self._small is not None or (self.fold_grams is None and not isinstance(self.source, DenseMatrix))
         with single_threaded_blas() if is_light else nullcontext():
             scaled = wanted if isinstance(wanted, Grid) else wanted * scale
-            path = follow(self._solver(training, penalty), penalty, per_lambda, n_outputs, scaled, progress)
+            solver = self._solver(training, penalty, progress)
+            path = follow(solver, penalty, per_lambda, self.data.loss.n_outputs, scaled, progress)
         return path._replace(lambdas=path.lambdas / scale)
 
     def _common_parts(self, path: Path) -> Array:
@@ -208,11 +242,23 @@ class Problem:
         common = np.where(factors * path.lambdas == 0, slopes.mean(axis=2), lasso)
         return np.where(np.isinf(lower) & np.isinf(upper), common, 0.0)[..., None]
 
-    def in_data_units(self, path: Path) -> Path:
+    def _clear_traces(self, path: Path, training: int) -> None:
+        """Rounding can leave a trace of a variable that is just about to enter, or that has a duplicate."""
+        at = path.columns[1:]
+        sizes = self.deviations[training, at] if self.data.intercept else np.sqrt(self._moments.square[training, at])
+        is_penalised = (self.columns.factors[at - 1] > 0) & (sizes > 0)
+        least = np.where(is_penalised, _TRACE * self._response_spread(training) / sizes, 0.0)
+        # By lambda, output and column, which is the order in memory.
+        slopes = path.coefs[1:, : np.count_nonzero(path.lambdas)].transpose(1, 2, 0)
+        slopes[(slopes < least) & (slopes > -least) & (slopes != 0)] = 0.0
+
+    def in_data_units(self, path: Path, training: int = 0) -> Path:
         """This overwrites the coefficients of `path`: a long path of many columns is too large to copy."""
         coefs, (shift, scale, _) = path.coefs, self.standardisation.of_columns(path.columns)
         if self.data.loss.n_outputs > 1:
             coefs[1:] -= self._common_parts(path)
+        if self.options.alpha > 0:
+            self._clear_traces(path, training)
         coefs[0] -= np.einsum("i,ijk->jk", shift, coefs)
         coefs *= (1.0 if scale is None else scale[:, None, None]) / self.target.scale
         coefs[0] += self.target.origin

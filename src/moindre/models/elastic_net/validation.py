@@ -22,6 +22,7 @@ from moindre.solvers.penalised.path import Path
 # With fewer rows per fold, glmnet takes the standard error over rows instead of over folds.
 _FEWEST_GROUPED_ROWS = 3
 _PLENTY, _USUAL_LAMBDAS = 1_000, 100
+_FEWEST_EVENTS = 30
 
 
 class Validation(NamedTuple):
@@ -47,8 +48,13 @@ def presuming_complete(data: NetData, options: Options, columns: PerColumn, n_fo
 
 def _are_many(data: NetData) -> bool:
     """So many that chance alone balances the folds."""
-    smallest = data.rows.census.nobs if data.class_sizes is None else data.class_sizes.min()
-    return bool(data.rows.source.n_rows > MOST_LISTED_ROWS and smallest > _PLENTY)
+    if data.rows.source.n_rows <= MOST_LISTED_ROWS:
+        return False
+    if data.class_sizes is not None:
+        return bool(data.class_sizes.min() > _PLENTY)
+    if data.family == "gaussian":
+        return data.rows.census.nobs > _PLENTY
+    return data.rows.reduce(lambda block: int(np.count_nonzero(block.y * block.row_weights))) > _FEWEST_EVENTS
 
 
 def choose_folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: str) -> Folds:
@@ -67,6 +73,8 @@ def choose_folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: s
         own = random_folds(strata, n_folds, seed)
     else:
         own = given_folds(source.column(foldid if source.is_streamed else FOLDS), data.positions, source)
+    if codes is None and data.family != "gaussian":
+        own = _sharing_events(data, own, seed if foldid is None else None)
     n_folds, n_strata = int(own.max()), int(strata.max()) + 1
     counts = np.bincount(own * (n_strata + 1) + strata + 1, minlength=(n_folds + 1) * (n_strata + 1))
     held = counts.reshape(n_folds + 1, -1)[1:, 1:]
@@ -88,6 +96,29 @@ def choose_folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: s
     return folds
 
 
+def _sharing_events(data: NetData, folds: Array, seed: int | None) -> Array:
+    """Counts that are all zero have no finite fit, nor have proportions that are all one.
+
+    So where one fold holds every other row, random folds, which have a `seed`, are drawn again to spread those rows.
+    """
+    y, has_weight = data.rows.collect(lambda block: np.column_stack([block.y, block.row_weights > 0])).T
+    kinds = {"above zero": y > 0} | ({"below one": y < 1} if data.family == "binomial" else {})
+    for kind, is_of_kind in kinds.items():
+        holders = folds[is_event := is_of_kind & (has_weight > 0)]
+        if holders.min() < holders.max():
+            continue
+        found = f"The response {data.rows.design.response.label} is {kind} in"
+        if len(holders) == 1:
+            raise DataError(f"{found} only one row, so nothing is left to fit without it. Use glmnet, with a lambda_.")
+        if seed is None:
+            raise DataError(
+                f"{found} only one of the folds, so nothing is left to fit without that fold. "
+                "Spread those rows over the folds, or leave out foldid."
+            )
+        return random_folds(np.where(has_weight > 0, is_event, -1), int(folds.max()), seed)
+    return folds
+
+
 def validate(problem: Problem, path: Path, measure: str, progress: Progress) -> Validation:
     assert problem.folds is not None
     by_row = measure != "auc" and problem.data.rows.census.nobs < _FEWEST_GROUPED_ROWS * problem.n_folds
@@ -95,7 +126,7 @@ def validate(problem: Problem, path: Path, measure: str, progress: Progress) -> 
     def of_fold(fold: int) -> list[tuple[Path, Scores]]:
         own = problem.path(fold, path.lambdas, progress)
         scores = score_fold(problem, fold, own, measure, by_row)
-        return [(problem.in_data_units(own), scores)]
+        return [(problem.in_data_units(own, fold), scores)]
 
     folds = range(1, problem.n_folds + 1)
     solved = map_reduce(of_fold, folds, merge) if problem.gains_from_threads else reduce(merge, map(of_fold, folds))

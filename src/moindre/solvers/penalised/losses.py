@@ -10,6 +10,11 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.families import Family, weighted_sum
 
+# A row that is predicted very badly has almost no curvature, and would ask for a vast step. `row_hessians` gives it
+# enough that it asks to move eta by no more than this.
+_LONGEST_PULL = 100.0
+_LEAST_CHANCE = 1e-12
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -18,6 +23,10 @@ class Loss:
     family: Family
     n_outputs = 1
     damping = 1.0  # multiplies the Hessian's diagonal
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.n_outputs == 1 and self.family.base_name == "gaussian"
 
     def mean(self, eta: Array) -> Array:
         return self.family.link.mean(eta)
@@ -48,9 +57,12 @@ class Loss:
         """Of the variables that have these outputs, and these positions among the Gram matrices' columns."""
         return grams[0]
 
-    def own_curvature(self, y: Array, weights: Array | None, eta: Array, output: int) -> tuple[Array, Array | None]:
-        """The weights for one output alone, and how much of a fall in its score each other output's score gains."""
-        return np.square(self.family.working(y, weights, eta).root_weights), None
+    def row_hessians(self, y: Array, weights: Array, eta: Array) -> tuple[Array, Array]:
+        """Two arrays of shape (outputs, rows), a and p: a row's Hessian is diag(a) - a p'. One output has no p."""
+        if not self.is_quadratic:
+            _, root, pearson = self.family.working(y, weights, eta)
+            weights = root * np.maximum(root, np.abs(pearson) / _LONGEST_PULL)
+        return weights[None], np.empty((0, len(y)))
 
 
 @dataclass(frozen=True)
@@ -99,9 +111,8 @@ class MultinomialLoss(Loss):
         hessian.flat[:: len(hessian) + 1] *= self.damping
         return hessian
 
-    def own_curvature(self, y: Array, weights: Array | None, eta: Array, output: int) -> tuple[Array, Array | None]:
-        others = self.mean(eta)
-        own = others[:, output].copy()
-        others[:, output] = 0.0
-        rest = others.sum(axis=1)
-        return own * rest * (1.0 if weights is None else weights), others / rest[:, None]
+    def row_hessians(self, y: Array, weights: Array, eta: Array) -> tuple[Array, Array]:
+        chances, own = self.mean(eta).T + _LEAST_CHANCE, (y.astype(np.intp), np.arange(len(y)))
+        chances[own] = np.maximum(chances[own], 1 / _LONGEST_PULL)
+        chances /= chances.sum(axis=0)
+        return chances * weights, chances

@@ -14,10 +14,12 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import FitError
-from moindre.core.summaries import Gram
+from moindre.core.progress import Progress
+from moindre.core.summaries import Extent, Gram
 from moindre.design.matrix import Matrix, SparseMatrix
 from moindre.design.rows import Rows
-from moindre.kernels.coordinate import descend
+from moindre.kernels.active_set import LONG_MOVE, ROUNDING
+from moindre.solvers.penalised.columns import ColumnModel
 from moindre.solvers.penalised.losses import Loss
 from moindre.solvers.penalised.penalty import Penalty, Piece
 from moindre.solvers.penalised.quadratic import Quadratic, inner_tolerance
@@ -33,6 +35,10 @@ _SLOW = 0.2
 # A step's gain over all variables must be this much smaller than what glmnet allows its largest single change.
 STRICTER = 0.3
 _ORDER = 4  # how many solutions foretell the next
+# On a fine grid of lambdas, very many active variables are held only to glmnet's own rule: each may have this share of
+# `thresh` left to gain. Solving for their sum would double the time of the path.
+_FINE_GRID, _EACH = 0.85, 0.02
+NO_START = "The model of the intercept alone did not converge. Check the response, and the units of any offset."
 
 
 class Training(NamedTuple):
@@ -40,6 +46,10 @@ class Training(NamedTuple):
 
     weights_of: Callable[[Any], Array | None]  # given a block
     total_weight: float
+
+    def shares(self, block: Any) -> Array:
+        weights = self.weights_of(block)
+        return (np.ones(len(block.y)) if weights is None else weights) / self.total_weight
 
 
 class _Step(NamedTuple):
@@ -49,7 +59,8 @@ class _Step(NamedTuple):
     decrement: float
     negligible: float
     gradient: Array
-    deviance: float  # at the proposal
+    deviance: float
+    proposed_deviance: float
 
 
 def _extrapolation(known: list[float], lam: float) -> list[float]:
@@ -58,12 +69,17 @@ def _extrapolation(known: list[float], lam: float) -> list[float]:
 
 
 class NewtonPath:
-    def __init__(self, data: Rows | Matrix, training: Training, loss: Loss, penalty: Penalty, thresh: float) -> None:
+    def __init__(
+        self, data: Rows | Matrix, training: Training, loss: Loss, penalty: Penalty, thresh: float, progress: Progress
+    ) -> None:
         self.data, self.training, self.loss, self.penalty, self.thresh = data, training, loss, penalty, thresh
+        self.progress = progress
+        self._is_on_fine_grid = False
         self.coef = np.zeros(len(penalty.l1))
         self.width = len(self.coef) // loss.n_outputs
         self.null_deviance = math.nan
         self.gradient = np.zeros_like(self.coef)
+        self._extents = np.full(self.width, np.nan)  # each column's largest size, once it is needed
         self._most = _MOST_SPARSE_GRAM_VARIABLES if isinstance(data, SparseMatrix) else MOST_GRAM_VARIABLES
         self._quadratic: Quadratic | None = None
         self._deviance = self._hessian_deviance = 0.0  # where it last looked, and where the Hessian was made
@@ -82,7 +98,7 @@ class NewtonPath:
             self.coef[:: self.width] = self._starting_intercepts() * self._always[:: self.width]
         self._anchor = self.coef
         if not self._solve(self.coef, 0.0, self.thresh * 1e-6)[1] and math.isnan(self.null_deviance):
-            raise FitError("The model of the intercept alone did not converge. Check the units of the offset.")
+            raise FitError(NO_START)
         deviance, self.gradient = self._evaluate(self.coef)
         if math.isnan(self.null_deviance):
             self.null_deviance = deviance
@@ -90,11 +106,10 @@ class NewtonPath:
 
     def _starting_intercepts(self) -> Array:
         def summarise(block: Any) -> tuple[float, Array]:
-            weights = self.training.weights_of(block)
-            weights = np.ones(len(block.y)) if weights is None else weights
-            return float(weights @ block.y), np.zeros(1) if block.offset is None else weights @ block.offset
+            shares = self.training.shares(block)
+            return float(shares @ block.y), np.zeros(1) if block.offset is None else shares @ block.offset
 
-        y, offset = (np.divide(total, self.training.total_weight) for total in self.data.reduce(summarise))
+        y, offset = map(np.asarray, self.data.reduce(summarise))
         return self.loss.starting_intercepts(y, offset)
 
     def pieces(self, lambdas: Array) -> Iterator[Piece]:
@@ -105,10 +120,12 @@ class NewtonPath:
             known = lambdas[at - len(steps) : at].tolist()
             if len(known) >= 2 and all(0 < known[-1] - lam <= 1.5 * (a - b) for a, b in pairwise(known)):
                 guess = self._foresee(steps, known, lam)
+            self._is_on_fine_grid = len(known) >= 2 and lam > _FINE_GRID * known[-1] > _FINE_GRID**2 * known[-2]
             step, converged = self._solve(guess, lam, self.thresh, 1.1 * steps[-1].objective if steps else math.inf)
             steps = [*steps[1 - _ORDER :], step]
             coefs = self.coef[None, self._working]
-            yield Piece(self._working, coefs, np.array([step.deviance]), np.array([converged]))
+            deviance = step.proposed_deviance if converged else step.deviance
+            yield Piece(self._working, coefs, np.array([deviance]), np.array([converged]))
 
     def _foresee(self, steps: list[_Step], lambdas: list[float], lam: float) -> Array:
         """Guesses the next solution from the last few, usually so well that one pass confirms it."""
@@ -140,14 +157,23 @@ class NewtonPath:
         if first is None or first.objective > ceiling:
             first = step_at(self.coef)
         if first is None:
-            raise FitError("The deviance overflows. Check the units of the response and of the offset.")
+            raise FitError("The deviance overflows. Check the units of the response, and of any offset.")
         step, _, converged = reweight(step_at, first, _MAX_ITERATIONS)
         if not converged:
-            # An old Hessian may be to blame.
-            self._quadratic = None
-            step, _, converged = reweight(step_at, step_at(step.coef) or step, _MAX_ITERATIONS)
+            step, converged = self._retry(step_at, step)
         self.coef = step.proposal if converged else step.coef
         return step, converged
+
+    def _retry(self, step_at: Callable[[Array], _Step | None], stalled: _Step) -> tuple[_Step, bool]:
+        """An old Hessian may be to blame, or the guess. No result is worse than the solution before."""
+        ends = []
+        for start in (stalled.coef, self.coef):
+            self._quadratic = None
+            end, _, converged = reweight(step_at, step_at(start) or stalled, _MAX_ITERATIONS)
+            if converged:
+                return end, True
+            ends.append(end)
+        return min(ends, key=lambda end: end.objective), False
 
     def _eta(self, block: Any, coef: Array) -> Array:
         eta: Array = block.times(coef if self.loss.n_outputs == 1 else coef.reshape(self.loss.n_outputs, -1).T)
@@ -161,13 +187,14 @@ class NewtonPath:
             eta = self._eta(block, coef)
             deviance, score = self.loss.score(block.y, weights_of(block), eta)
             if block is self.data:
-                self._by_row = eta, score
+                self._last_eta = eta
             return deviance, block.cross(score)
 
         deviance, cross = self.data.reduce(summarise)
         return deviance / total_weight, cross.T.ravel() / total_weight
 
     def _step_at(self, coef: Array, lam: float, thresh: float) -> _Step | None:
+        self.progress.advance(0)
         deviance, gradient = self._evaluate(coef)
         if not math.isfinite(deviance):
             return None
@@ -180,26 +207,47 @@ class NewtonPath:
         working, proposal = self._working, coef.copy()
         before, pull = coef[working], gradient[working]
         costs = self._own.values(before)
+        # Near an exact fit the objective is flat, so what is left of the deviance is the better yardstick.
+        negligible = max(thresh * STRICTER * max(deviance, self._scale / 100), ROUNDING * self._scale)
         if self._is_by_columns:
-            # Classes that are fitted in turn approach their joint solution slowly.
-            negligible = max(thresh / (1 if self.loss.n_outputs == 1 else 100), min(thresh, 1e-14)) * self._scale
-            decrement = self._descend(proposal, lam, negligible)
-            fall = float(pull @ (proposal[working] - before))
+            n_active = int(np.count_nonzero(before))
+            if is_rough := self._is_on_fine_grid and n_active > MOST_GRAM_VARIABLES:
+                negligible = thresh * _EACH * n_active * self._scale
+            after, decrement = self._by_columns().minimum(before, pull, self._last_eta, lam, negligible, is_rough)
         else:
-            after = proposal[working] = self._minimum(self._model(coef), before, pull, lam)
-            # Near an exact fit the objective is flat, so what is left of the deviance is the better yardstick.
-            negligible = max(thresh * STRICTER * max(deviance, self._scale / 100), 1e-15 * self._scale)
-            fall = float(pull @ (after - before))
+            after = self._minimum(self._model(coef), before, pull, lam)
             # This lies between the model's gain and twice that (Tseng and Yun, 2009).
-            decrement = fall - lam * float((self._own.values(after) - costs).sum())
+            decrement = float(pull @ (after - before)) - lam * float((self._own.values(after) - costs).sum())
+            if decrement <= negligible and self._is_long(after - before):
+                negligible = ROUNDING * self._scale
             self._age(decrement, negligible)
-        objective = deviance / 2 + lam * float(costs.sum())
-        return _Step(coef, objective, proposal, decrement, negligible, gradient, max(deviance - 2 * fall, 0.0))
+        proposal[working] = after
+        return _Step(
+            coef=coef,
+            objective=deviance / 2 + lam * float(costs.sum()),
+            proposal=proposal,
+            decrement=decrement,
+            negligible=negligible,
+            gradient=gradient,
+            deviance=deviance,
+            proposed_deviance=max(deviance - 2 * float(pull @ (after - before)), 0.0),
+        )
 
     def _minimum(self, quadratic: Quadratic, coef: Array, gradient: Array, lam: float) -> Array:
         coefs, _, _ = quadratic.solve(coef, gradient, np.array([lam]), inner_tolerance(self.thresh, self._scale))
         minimum: Array = coefs[0]
         return minimum
+
+    def _is_long(self, step: Array) -> bool:
+        """Whether this step of the working variables may move some row's eta far enough to change its curvature."""
+        if self.loss.is_quadratic:
+            return False
+        columns = self._working % self.width
+        if np.isnan(self._extents[columns]).any():
+            unknown = self._columns[np.isnan(self._extents[self._columns])]
+            found = self.data.reduce(lambda block: Extent(0.0, block.only_columns(unknown).extents()))
+            self._extents[unknown] = found.high
+        return bool((np.abs(step) * self._extents[columns]).max(initial=0.0) > LONG_MOVE)
 
     def _age(self, decrement: float, negligible: float) -> None:
         """Counts the passes that a fresh Hessian might have saved against the passes that one costs."""
@@ -242,7 +290,7 @@ class NewtonPath:
         self._columns = np.unique(variables % self.width) if self.loss.n_outputs > 1 else variables
         self._is_by_columns = len(variables) > self._most and isinstance(self.data, Matrix)
         self._quadratic = None
-        self._compressed: dict[int, Any] = {}
+        self._column_model: ColumnModel | None = None
         if isinstance(self.data, Matrix):
             self.data = self.data.focused(self._columns)
 
@@ -265,26 +313,9 @@ class NewtonPath:
             self._hessian_deviance = self._deviance
         return self._quadratic
 
-    def _descend(self, coef: Array, lam: float, tolerance: float) -> float:
-        """Coordinate descent on the quadratic model, one output after another. Gives the largest first change."""
-        data, (weights_of, total_weight), (eta, scores) = self.data, self.training, self._by_row
-        assert isinstance(data, Matrix)
-        scores, largest = scores.reshape(len(eta), -1), 0.0
-        for output in range(self.loss.n_outputs):
-            intercept = output * self.width
-            own = self._working[(self._working > intercept) & (self._working < intercept + self.width)]
-            if output not in self._compressed:
-                self._compressed[output] = data.compressed(own - intercept), np.array(self._penalty.of(own))
-            matrix, terms = self._compressed[output]
-            weights, spill = self.loss.own_curvature(data.y, weights_of(data), eta, output)
-            score, values = scores[:, output].copy(), coef[own]
-            change, first = descend(
-                *(matrix.indptr, matrix.indices, matrix.data, weights, score, values),
-                terms * [[lam * total_weight], [lam * total_weight], [1.0], [1.0]],
-                bool(self._always[intercept]),
-                tolerance / 3 * total_weight,
-            )
-            coef[own], coef[intercept], largest = values, coef[intercept] + change, max(largest, first / total_weight)
-            if spill is not None:
-                scores = scores + spill * (scores[:, output] - score)[:, None]
-        return largest
+    def _by_columns(self) -> ColumnModel:
+        assert isinstance(self.data, Matrix)
+        if self._column_model is None:
+            shares = self.training.shares(self.data)
+            self._column_model = ColumnModel(self.data, shares, self.loss, self._working, self._own, self.width)
+        return self._column_model

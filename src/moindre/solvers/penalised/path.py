@@ -12,7 +12,9 @@ from moindre.solvers.penalised.penalty import PathSolver, Penalty, Piece
 
 _FEWEST_LAMBDAS = 5
 _LEAST_GAIN, _MOST_EXPLAINED = 1e-5, 0.999
-_LEAD_IN = 0.6
+# From far above, Newton's method can fail, and a few solves on the way down are quicker than one. So no lambda is
+# solved from one that is more than twice as large, down to these shares of the top: for one above zero, and for zero.
+_WIDEST_GAP, _LOWEST_BRIDGE, _LOWEST_BEFORE_ZERO = 2.0, 1e-12, 1e-4
 
 
 class Grid(NamedTuple):
@@ -52,23 +54,39 @@ def follow(
     if isinstance(wanted, Grid):
         if not top > 0:
             raise DataError("No penalised predictor varies with the response, so there is no path. Give lambda_.")
-        lambdas, lead_in = top * wanted.min_ratio ** np.linspace(0, 1, wanted.length), np.empty(0)
+        lambdas = top * wanted.min_ratio ** np.linspace(0, 1, wanted.length)
     else:
-        # Far below the top, a few solves on the way down are quicker than one from nothing.
-        count = min(int(math.log(max(wanted[0] / top, 1e-4)) / math.log(_LEAD_IN)), 18) if top > wanted[0] else 0
-        lambdas, lead_in = wanted, top * _LEAD_IN ** np.arange(1.0, count if penalty.l1.any() else 0)
-    pieces, ratios, end = [], list[float](), None
-    for piece in solver.pieces(np.concatenate([lead_in, lambdas])):
+        lambdas = wanted
+    # Ridge has no variables to choose, and its objective is smooth, so any start serves.
+    visited, places = _bridged(lambdas, top if penalty.l1.any() else 0.0)
+    is_wanted = np.zeros(len(visited), dtype=bool)
+    is_wanted[places] = True
+    pieces, ratios, done, end = [], list[float](), 0, None
+    for piece in solver.pieces(visited):
         pieces.append(piece)
-        known = len(ratios)
-        ratios += (1 - piece.deviances / (null_deviance or 1.0)).tolist()
-        progress.advance(len(piece.deviances) / (len(lead_in) + len(lambdas)))
+        known, count = len(ratios), len(piece.deviances)
+        ratios += (1 - piece.deviances[is_wanted[done : done + count]] / (null_deviance or 1.0)).tolist()
+        done += count
+        progress.advance(count / len(visited))
         if isinstance(wanted, Grid) and (end := _end(ratios, known, wanted)):
             break
-    kept = slice(len(lead_in), end)
+    kept = places[:end]
     columns, coefs = _joined(pieces, width, n_outputs, kept)
     converged = np.concatenate([piece.converged for piece in pieces])[kept]
-    return Path(lambdas[:end], columns, coefs, np.maximum(ratios[kept], 0.0), null_deviance, converged)
+    return Path(lambdas[:end], columns, coefs, np.maximum(ratios[:end], 0.0), null_deviance, converged)
+
+
+def _bridged(lambdas: Array, top: float) -> tuple[Array, Array]:
+    """The lambdas with more of them in each wide gap below `top`, and the places of the original ones."""
+    above = np.minimum(np.append(top, lambdas[:-1]), top)
+    below = np.maximum(lambdas, top * np.where(lambdas > 0, _LOWEST_BRIDGE, _LOWEST_BEFORE_ZERO))
+    gaps = np.flatnonzero(above > _WIDEST_GAP * below)
+    if not len(gaps):
+        return lambdas, np.arange(len(lambdas))
+    counts = np.zeros(len(lambdas), np.intp)
+    counts[gaps] = np.log(above[gaps] / below[gaps]) / math.log(_WIDEST_GAP)
+    bridges = np.concatenate([np.geomspace(above[at], below[at], counts[at] + 2)[1:-1] for at in gaps])
+    return np.insert(lambdas, np.repeat(gaps, counts[gaps]), bridges), np.arange(len(lambdas)) + counts.cumsum()
 
 
 def _end(ratios: list[float], start: int, grid: Grid) -> int | None:
@@ -84,7 +102,7 @@ def _end(ratios: list[float], start: int, grid: Grid) -> int | None:
     return None
 
 
-def _joined(pieces: list[Piece], width: int, n_outputs: int, kept: slice) -> tuple[Array, Array]:
+def _joined(pieces: list[Piece], width: int, n_outputs: int, kept: Array) -> tuple[Array, Array]:
     is_used: Array = np.zeros(width * n_outputs, dtype=bool)
     is_used[0] = True
     for piece in pieces:
@@ -98,4 +116,6 @@ def _joined(pieces: list[Piece], width: int, n_outputs: int, kept: slice) -> tup
         outputs, columns = np.divmod(piece.variables, width)
         coefs[at : at + len(piece.coefs), outputs, places[columns]] = piece.coefs
         at += len(piece.coefs)
-    return np.flatnonzero(is_used), coefs[kept, :, :-1].transpose(2, 0, 1)
+    # A long path of many columns is too large to copy.
+    chosen = coefs[: len(kept)] if kept[-1] == len(kept) - 1 else coefs[kept]
+    return np.flatnonzero(is_used), chosen[..., :-1].transpose(2, 0, 1)

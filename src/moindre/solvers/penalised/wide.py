@@ -25,12 +25,12 @@ class WidePath(NewtonPath):
 
     def pieces(self, lambdas: Array) -> Iterator[Piece]:
         data, penalty = self.data, self.penalty
-        weights = self.training.weights_of(data)
-        root = np.sqrt((np.ones(len(data.y)) if weights is None else weights) / self.training.total_weight)
+        root = np.sqrt(self.training.shares(data))
         target, working = root * data.y, _WorkingSet(data, root)
         always, tolerance = (penalty.l1 == 0) & penalty.is_movable, inner_tolerance(self.thresh, self.null_deviance)
         up, down = (np.where(always, 0.0, scale) for scale in penalty.entry_scales())
         nearness, needed, done = np.maximum(self.gradient * up, self.gradient * down), always | (self.coef != 0), 0
+        stalled_rounds = 0
         while done < len(lambdas) and needed.sum() < 0.7 * MOST_GRAM_VARIABLES:
             window = lambdas[done : done + _WINDOW]
             working.update(needed, nearness)
@@ -44,8 +44,11 @@ class WidePath(NewtonPath):
                 yield Piece(at, coefs[:final], np.square(residuals[:final]).sum(axis=1), converged[:final])
             self.coef = np.zeros_like(self.coef)
             self.coef[at] = coefs[max(final - 1, 0)]
-            # Without progress the set only grows, which makes progress certain.
+            # Without progress the set only grows, which makes progress certain. Near an exact fit a violation can be
+            # too slight to move its variable, so in the end even those that stay at zero are kept.
+            stalled_rounds = 0 if final else stalled_rounds + 1
             needed = always | (needed & (not final))
+            needed[at] |= stalled_rounds > 2
             needed[at[coefs[max(final - 1, 0) :].any(axis=0)]] = True
             done += final
         if done < len(lambdas):
@@ -133,6 +136,6 @@ class WideRidgePath(NewtonPath):
         l2 = np.append(0.0, np.square(matrix.standardisation.scale[1:]))  # type: ignore[index]
         upper = np.append(self.penalty.upper[0], np.full(size, np.inf))
         penalty = Penalty(*(np.tile(part, n_outputs) for part in (np.zeros(size + 1), l2, -upper, upper)))
-        inner = NewtonPath(matrix, self.training, self.loss, penalty, self.thresh)
+        inner = NewtonPath(matrix, self.training, self.loss, penalty, self.thresh, self.progress)
         inner.coef[:: size + 1], inner.null_deviance = self.coef[:: self.width], self.null_deviance
         return inner
