@@ -305,8 +305,9 @@ def _meet(counters: Array, me: int, stage: int) -> bool:
     return True
 
 
-def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, steps: tuple[int, int]) -> int:
-    """Takes the steps of one epoch, which begins at `steps[0]`, from `steps[1]` on. Gives the step that it stopped at.
+def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, steps: tuple[int, int, int]) -> int:
+    """Takes some steps of one epoch. `steps` is where the epoch begins, and where to start and stop. Gives the step
+    that it stopped at.
 
     A step has two stages: one or two threads each take their part of the batch, and then update their part of the
     weights. Waking a sleeping thread costs as much as a step, so they wait by spinning. One that waits too long
@@ -316,9 +317,10 @@ def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, step
     x, y, weights, scaling, order, batch_size = borrow(data)
     work, batch, own_y, own_weights, sums = borrow(room)
     state, gradients, counters = borrow(shared)
-    for step in range(steps[1], steps[0] - len(order) // -batch_size):
+    epoch_start, first, stop = steps
+    for step in range(first, stop):
         if counters[me] == 2 * step:
-            start = (step - steps[0]) * batch_size
+            start = (step - epoch_start) * batch_size
             length = min(batch_size, len(order) - start)
             rows = order[start + length * me // len(counters) : start + length * (me + 1) // len(counters)]
             count, gradient = len(rows), gradients[me]
@@ -337,7 +339,7 @@ def descend(net: Any, own: Any, data: Any, room: Any, shared: Any, me: int, step
             _update(state, gradients, is_weight, settings, batch_size, step + 1, me)
         if not _meet(counters, me, 2 * step + 2):
             return step
-    return steps[0] - len(order) // -batch_size  # type: ignore[no-any-return]
+    return stop
 
 
 @kernel

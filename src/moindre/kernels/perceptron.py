@@ -5,6 +5,8 @@ from numba import uintp
 from moindre.core.arrays import Array
 from moindre.kernels.compiling import kernel
 
+_NUMBERS_PER_CALL = 200_000_000
+
 
 @kernel
 def _is_wrong(x: Array, y: Array, row: int, params: Array) -> bool:
@@ -26,19 +28,27 @@ def mistakes(x: Array, y: Array, params: Array, most: int) -> int:
 
 
 @kernel
-def epoch(x: Array, y: Array, params: Array, bias: float, best: Array, record: Array, updates: Array) -> int:
-    """Visits every row, and gives how many of `updates` it filled with the rows that it got wrong.
+def visit(
+    x: Array, y: Array, params: Array, bias: float, best: Array, record: Array, updates: Array, at: Array
+) -> None:
+    """Goes on through an epoch, and fills `updates` with the rows that it gets wrong.
 
     `best` is the pocket of Gallant (1990). `record` is its mistakes, the run of right answers that earns weights a
-    count of their own mistakes, and by how much each count raises that.
+    count of their own mistakes, and by how much each count raises that. `at` is the next row, the number of updates
+    and the present run. A call cannot be interrupted, so it returns after a few long counts.
     """
-    count, run = 0, 0
-    for row in range(len(y)):
+    first, count, run = at[0], at[1], at[2]
+    counts_left = _NUMBERS_PER_CALL // x.size + 1
+    for row in range(first, len(y)):
+        if not counts_left:
+            at[0], at[1], at[2] = row, count, run
+            return
         if not _is_wrong(x, y, row, params):
             run += 1
             continue
         if run >= record[1]:
             record[1] += record[2]
+            counts_left -= 1
             found = mistakes(x, y, params, record[0])
             if found < record[0]:
                 record[0] = found
@@ -49,4 +59,4 @@ def epoch(x: Array, y: Array, params: Array, bias: float, best: Array, record: A
         for j in range(uintp(x.shape[1])):
             params[j + uintp(1)] += error * x[row, j]
         updates[count], count, run = row, count + 1, 0
-    return count
+    at[0], at[1], at[2] = len(y), count, run

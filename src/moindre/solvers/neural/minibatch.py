@@ -20,6 +20,8 @@ _FIRST_LOSS_PRODUCTS, _FIRST_LOSS_ROWS = 100_000_000, 1_000
 # On each plateau the rate is cut, and the run ends at the plateau after the last cut.
 _CUT, _MOST_CUTS = 0.3, 3
 _PATIENT_STEPS = 1_500
+# A call to the kernel cannot be interrupted, so its steps take about this many rows x weights.
+_PRODUCTS_PER_CALL = 500_000_000
 _GONE = 1 << 62
 
 
@@ -59,6 +61,9 @@ class _Team:
         # The shared pool might leave the partner queued behind another fit's, with each waiting for its own.
         self.partner = Pool(1, "moindre-partner")
         self.params = state[0]
+        # Below some size, a step's time no longer falls with its rows or its weights.
+        self._steps_per_call = max(_PRODUCTS_PER_CALL // (max(size, 16) * max(len(params), 1_000)), 1)
+        self._is_released = False
 
     def epoch(self, order: Array) -> tuple[float, float]:
         """The mean loss and accuracy of the batches, each taken before its step."""
@@ -73,15 +78,19 @@ class _Team:
         room[-1][:] = 0.0
         data = *self._data, order, self._size
         try:
-            while (step := descend(self._net, own, data, room, self._shared, me, (first, step))) < self._step:
-                time.sleep(1e-4)
+            while step < self._step and not self._is_released:
+                stop = min(step + self._steps_per_call, self._step)
+                step = descend(self._net, own, data, room, self._shared, me, (first, step, stop))
+                if step < stop:
+                    time.sleep(1e-4)
         except BaseException:
             self.release()
             raise
         return room[-1][:2]
 
     def release(self) -> None:
-        """No thread waits for another again."""
+        """No thread waits for another again, or goes on for long."""
+        self._is_released = True
         self._shared[-1][:] = _GONE
 
 

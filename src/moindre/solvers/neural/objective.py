@@ -39,6 +39,7 @@ class Objective:
         count = min(n_threads(), len(parts), self.n_rows * network.n_params // _FEWEST_THREADED_PRODUCTS + 1)
         longest = -(-self.n_rows // len(parts))
         self._tasks = [(parts[at::count], network.work(longest, dtype)) for at in range(count)]
+        self._is_abandoned = False
 
     def _batch(self, rows: Array) -> tuple[Array, Array, Array]:
         x, y, weights, _, scaling = self.examples
@@ -47,19 +48,27 @@ class Objective:
     def _sums(self, task: tuple[list[Any], Array], params: Array, with_gradient: bool) -> Any:
         total, (sizes, kinds), own = None, self._codes, self.network.own
         for part in task[0]:
+            if self._is_abandoned:
+                raise InterruptedError
             gradient = np.empty(len(params) * with_gradient, self.dtype)
             x, y, weights = part if isinstance(part, tuple) else self._batch(part)
             found = *self._propagate(params, sizes, kinds, own, x, y, weights, task[1], gradient), gradient
             total = found if total is None else (total[0] + found[0], total[1] + found[1], total[2] + gradient)
         return total
 
+    def _total(self, params: Array, with_gradient: bool) -> Any:
+        if len(self._tasks) == 1:
+            return self._sums(self._tasks[0], params, with_gradient)
+        try:
+            return map_reduce(lambda task: self._sums(task, params, with_gradient), self._tasks, merge)
+        except BaseException:
+            # Ctrl-C reaches only this thread, and each of the others has a whole share of the rows to go.
+            self._is_abandoned = True
+            raise
+
     def at(self, params: Array, with_gradient: bool = True) -> Value:
-        own, tasks = params.astype(self.dtype, copy=False), self._tasks
-        loss, hits, gradient = (
-            self._sums(tasks[0], own, with_gradient)
-            if len(tasks) == 1
-            else map_reduce(lambda task: self._sums(task, own, with_gradient), tasks, merge)
-        )
+        own = params.astype(self.dtype, copy=False)
+        loss, hits, gradient = self._total(own, with_gradient)
         gradient = gradient if with_gradient else np.zeros(len(own), self.dtype)
         penalty, loss = kernels.penalise(gradient, own, self._penalty, self.n_rows), loss / self.n_rows
         return Value(loss, hits / self.n_rows, loss + penalty, gradient)

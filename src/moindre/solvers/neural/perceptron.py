@@ -39,8 +39,10 @@ def train(x: Array, y: Array, params: Array, bias: float, epochs: int) -> tuple[
     patience = min(max(_PATIENT_ROWS // len(y), _FEWEST_EPOCHS), _MOST_EPOCHS)
     with Progress("perceptron", epochs) as progress:
         for number in range(epochs):
-            before = record[0]
-            updates.append(rows[: kernels.epoch(x, y, params, bias, best, record, rows)].copy())
+            before, at = record[0], np.zeros(3, np.intp)
+            while at[0] < len(y):
+                kernels.visit(x, y, params, bias, best, record, rows, at)
+            updates.append(rows[: at[1]].copy())
             if (last := kernels.mistakes(x, y, params, record[0])) < record[0]:
                 best, record[0] = params.copy(), last
             improved_at, record[1] = number if record[0] < before else improved_at, record[1] * 0.9
