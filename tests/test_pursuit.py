@@ -148,6 +148,20 @@ def test_skew_and_outliers(smoother):
     )
 
 
+def test_a_skewed_periodic_column(smoother):
+    """Every 120th row holds the same value."""
+    step = np.arange(64 * 120) % 120 / 10
+    y = np.random.default_rng(0).normal(np.sin(step), 0.1)
+    assert md.ppr(np.exp(step), y, 1, smoother=smoother).glance().r_squared > 0.8
+
+
+def test_a_grid(smoother):
+    """Every tenth row has the same b."""
+    a, b = (each.ravel() for each in np.meshgrid(np.linspace(-1, 1, 3999), np.linspace(-1, 1, 10), indexing="ij"))
+    y = np.random.default_rng(0).normal(np.cos(3 * a + 6 * b), 0.1)
+    assert md.ppr(np.c_[a, b], y, 1, smoother=smoother).glance().r_squared > 0.97
+
+
 def test_an_offset_is_part_of_the_prediction():
     data = simulate(200)
     fit, plain = md.ppr("y ~ a + b + offset(c)", data), md.ppr("I(y - c) ~ a + b", data)

@@ -7,7 +7,7 @@ fills `work[VALUES]` and `work[SLOPES]` from `work[PROJECTION]`.
 import numpy as np
 from numba import uintp
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, scrambled
 from moindre.kernels.compiling import helper, kernel
 
 PROJECTION, VALUES, SLOPES, SPARE = range(4)
@@ -15,6 +15,8 @@ PROJECTION, VALUES, SLOPES, SPARE = range(4)
 # no cubic, and holds the smoothing parameter instead; zero asks for a fresh search.
 BREAK = 4
 _FIRST_SMOOTHING, _SAMPLE, _BY_RANK = 1e-2, 64, 0.6
+# Where each row of the sample lies in its run of rows. A periodic column would fall in with a fixed stride.
+_PLACES = scrambled(np.arange(1, _SAMPLE + 1, dtype=np.uint64)) / 2.0**64
 _SPANS = (0.05, 0.2, 0.5)
 
 
@@ -51,7 +53,8 @@ def _place_breaks(t: Array, breaks: Array) -> None:
         low, high = min(low, t[i]), max(high, t[i])
     sample[0], sample[count + 1] = low, high
     for a in range(count):
-        value, at = t[a * len(t) // count], a + 1
+        start, stop = a * len(t) // count, (a + 1) * len(t) // count
+        value, at = t[start + int(_PLACES[a] * (stop - start))], a + 1
         while sample[at - 1] > value and at > 1:
             sample[at], at = sample[at - 1], at - 1
         sample[at] = value

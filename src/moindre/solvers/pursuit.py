@@ -1,18 +1,22 @@
 """Projection pursuit: grows terms on the residuals, backfits them, and drops the least important (Friedman, 1984)."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dsyev
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, spread_positions
 from moindre.core.progress import Progress
 from moindre.core.summaries import Extent
 from moindre.solvers.ridge_functions import SMOOTHERS, RidgeFunction, Term, with_leeway, within
 
 _MAX_STEPS, _MAX_CYCLES = 20, 40
 _TRIAL_ROWS = 4_000
+# A call to the smoother cannot be interrupted, so its steps take about this many rows x columns ** 2.
+_WORK_PER_CALL = 2_000_000_000
+_SMOOTHING_COLUMNS = 30  # what smoothing costs, as if it were more columns
 
 
 class Stage(NamedTuple):
@@ -40,12 +44,12 @@ class Stage(NamedTuple):
 class Pursuit:
     """`z` is (columns, rows) and whitened, `y` is (responses, rows) and standardised, and `weights` sum to one."""
 
-    def __init__(self, z: Array, y: Array, weights: Array, smoother: str) -> None:
-        self.z, self.y, self.weights = z, y, weights
+    def __init__(self, z: Array, y: Array, weights: Array, smoother: str, progress: Progress) -> None:
+        self.z, self.y, self.weights, self.progress = z, y, weights, progress
         self.residuals = y.copy()
         self.smoother = SMOOTHERS[smoother](z, weights)
         # Starting directions are compared on a sample.
-        self._sample = slice(None, None, -(-len(weights) // _TRIAL_ROWS))
+        self._sample = spread_positions(len(weights), len(weights) // math.ceil(len(weights) / _TRIAL_ROWS))
         own = weights[self._sample]
         self._trials = SMOOTHERS[smoother](np.ascontiguousarray(z[:, self._sample]), own / own.sum())
         self.terms: list[Term] = []
@@ -58,7 +62,7 @@ class Pursuit:
     def error(self) -> float:
         return float((np.square(self.residuals) @ self.weights).sum())
 
-    def stages(self, fewest: int, most: int, progress: Progress) -> Iterator[tuple[int, float]]:
+    def stages(self, fewest: int, most: int) -> Iterator[tuple[int, float]]:
         """Stops at each number of terms, from the most down, and gives it with the mean squared error.
 
         The errors of smaller models, as they were on the way up, are left in `early_errors`.
@@ -67,7 +71,7 @@ class Pursuit:
             self._add()
             self._backfit(rough=len(self.terms) < most)
             self.early_errors[len(self.terms)] = self.error
-            progress.advance(1)
+            self.progress.advance(1)
         while True:
             yield len(self.terms), self.error
             if len(self.terms) == fewest:
@@ -75,7 +79,7 @@ class Pursuit:
             weakest = int(self._spreads().argmin())
             self.residuals += self.loadings.pop(weakest)[:, None] * self.terms.pop(weakest).values
             self._backfit(rough=False)
-            progress.advance(1)
+            self.progress.advance(1)
 
     def stage(self) -> Stage:
         spreads = self._spreads()
@@ -104,19 +108,32 @@ class Pursuit:
         slopes = self.z @ weighted
         bends = dsyev(self.z * (weighted - (slopes @ self.z) * self.weights) @ self.z.T)[1]
         starts = [slopes + 1e-12 * bends[:, 0], bends[:, 0], bends[:, -1]][: 3 if len(slopes) > 1 else 1]
-        sample = np.ascontiguousarray(target[self._sample])
+        sample = target[self._sample]
         best = min(
             (self._trials.fit(sample, start, None, 2, self._tolerance) for start in starts), key=lambda term: term.error
         )
-        term = self.smoother.fit(target, best.direction, None, _MAX_STEPS, self._tolerance)
+        term = self._refined(target, best.direction)
         self.terms.append(term)
         self.loadings.append(loading)
         self.residuals -= loading[:, None] * term.values
+
+    def _refined(self, target: Array, direction: Array) -> Term:
+        work_per_step = len(target) * (len(self.z) + _SMOOTHING_COLUMNS) ** 2
+        steps = min(max(_WORK_PER_CALL // work_per_step, 1), _MAX_STEPS)
+        term = self.smoother.fit(target, direction, None, steps, self._tolerance)
+        for _ in range(steps, _MAX_STEPS, steps):
+            self.progress.advance(0)
+            before = term.error
+            term = self.smoother.fit(target, term.direction, term.state, steps, self._tolerance)
+            if before - term.error <= self._tolerance * term.error:
+                break
+        return term
 
     def _backfit(self, rough: bool) -> None:
         error, has_one_response = self.error, len(self.residuals) == 1
         for _ in range(_MAX_CYCLES):
             for at, (term, loading) in enumerate(zip(self.terms, self.loadings)):
+                self.progress.advance(0)
                 self.residuals += loading[:, None] * term.values
                 if not has_one_response and (pull := self.residuals @ (self.weights * term.values)).any():
                     loading = self.loadings[at] = pull / np.linalg.norm(pull)

@@ -1,5 +1,6 @@
 """The two smoothers of projection pursuit. Each fits one term to a target, and gives its ridge function."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,10 @@ from moindre.core.summaries import Extent
 from moindre.design.smooths.cubic import Cubics
 from moindre.kernels import pursuit as kernels
 
-_MOST_TABLE_POINTS = 500
+# The super smoother's table has up to so many spans between quantiles, each of so many even pieces.
+_MOST_SPANS, _MOST_PIECES = 10, 10
+_ROWS_PER_KNOT = 3
+_TIED = 1e-9
 # Past its training range, a ridge function goes on straight for this share of that range, and then stays level.
 _REACH = 0.05
 # How far a term, or a prediction, may go beyond its values in the training rows, as a share of their range.
@@ -73,6 +77,25 @@ class SplineSmoother:
         return RidgeFunction(cubics, breaks[0], breaks[-1], with_leeway(term.values))
 
 
+def _table_knots(x: Array, starts: Array) -> Array:
+    """For sorted projections, whose runs of ties begin at `starts`.
+
+    A model file holds the knots, so they must not list the rows, and must be too few to show where each row bends the
+    curve. They are even steps between a few quantiles, and the values that many rows share.
+    """
+    most = len(x) / _ROWS_PER_KNOT
+    n_spans = min(math.ceil(math.sqrt(most)), _MOST_SPANS)
+    n_pieces = min(max(round(most / n_spans), 1), _MOST_PIECES)
+    # Quantiles crowd toward the ends, where a skewed projection spreads out.
+    ranks = (len(x) - 1) * (1 - np.cos(np.linspace(0, np.pi, n_spans + 1))) / 2
+    below = np.minimum(ranks.astype(np.intp), len(x) - 2)
+    quantiles = x[below] + (ranks - below) * (x[below + 1] - x[below])
+    even = np.interp(np.arange(n_spans * n_pieces + 1) / n_pieces, np.arange(n_spans + 1), quantiles)
+    is_shared = np.diff(starts, append=len(x)) >= max(len(x) / len(even), _ROWS_PER_KNOT)
+    knots = np.sort(np.append(even, x[starts[is_shared]]))
+    return knots[np.diff(knots, prepend=-np.inf) > _TIED]
+
+
 class SuperSmoother:
     """Friedman's (1984). The function is kept as a table, which also gives its slopes."""
 
@@ -86,13 +109,12 @@ class SuperSmoother:
         order = np.argsort(t)
         x, weights = t[order], self.weights[order]
         smooth = kernels.super_smooth(x, target[order], weights)
-        # Ties share one value, and so do neighbours in rank where there are many.
-        ranks = np.append(0, (np.diff(x) > 1e-9).cumsum())
-        cells = np.rint(ranks * min(_MOST_TABLE_POINTS / max(ranks[-1], 1), 1.0))
-        starts = np.flatnonzero(np.diff(cells, prepend=-1))
-        at, level = table = np.add.reduceat(np.array([x, smooth]) * weights, starts, axis=1) / np.add.reduceat(
-            weights, starts
-        )
+        # Ties share one value.
+        starts = np.flatnonzero(np.diff(x, prepend=-np.inf) > _TIED)
+        means = np.add.reduceat(smooth * weights, starts) / np.add.reduceat(weights, starts)
+        at = _table_knots(x, starts)
+        level = np.interp(at, x[starts], means)
+        table = np.array([at, level])
         ahead, behind = (np.clip(np.arange(len(at)) + side * (len(at) // 30 + 1), 0, len(at) - 1) for side in (1, -1))
         slopes = (level[ahead] - level[behind]) / np.maximum(at[ahead] - at[behind], 1e-12)
         work[kernels.VALUES], work[kernels.SLOPES] = np.interp(t, at, level), np.interp(t, at, slopes)

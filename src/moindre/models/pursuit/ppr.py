@@ -59,8 +59,8 @@ def ppr(
         with Progress("ppr", (2 * most - fewest) * (1 + _FOLDS * (nterms == "auto"))) as progress:
             validated = _validate(z, target, shares, smoother, most, seed, progress) if nterms == "auto" else None
             fewest = fewest if validated is None else int(np.argmax(validated <= _AS_GOOD * validated.min())) + 1
-            pursuit = Pursuit(z, target, shares, smoother)
-            pruned = dict(pursuit.stages(fewest, most, progress))
+            pursuit = Pursuit(z, target, shares, smoother, progress)
+            pruned = dict(pursuit.stages(fewest, most))
             errors = pursuit.early_errors | pruned
         stage = pursuit.stage()
         projections = stage.directions @ table.z
@@ -106,8 +106,8 @@ def _validate(z: Array, y: Array, weights: Array, smoother: str, most: int, seed
     def of_fold(fold: int) -> Array:
         held, errors = folds == fold, np.empty(most)
         own = weights[~held]
-        pursuit = Pursuit(np.ascontiguousarray(z[:, ~held]), y[:, ~held], own / own.sum(), smoother)
-        for count, _ in pursuit.stages(1, most, progress):
+        pursuit = Pursuit(np.ascontiguousarray(z[:, ~held]), y[:, ~held], own / own.sum(), smoother, progress)
+        for count, _ in pursuit.stages(1, most):
             stage = pursuit.stage()
             errors[count - 1] = (
                 np.square(y[:, held] - stage.predict(stage.directions @ z[:, held]).T).mean(axis=0) @ weights[held]
