@@ -1,9 +1,11 @@
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from moindre.cli import main
 from moindre.data import source
 
 
@@ -25,6 +27,21 @@ def chunk_rows(monkeypatch):
         monkeypatch.setattr(source, "_MOST_ROWS", count)
 
     return set_to
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Gives the exit status, standard output and standard error."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["moindre", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
+
+    return command
 
 
 @pytest.fixture

@@ -8,22 +8,6 @@ import pandas as pd
 import pytest
 
 import moindre as md
-from moindre.cli import main
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Gives the exit status, standard output and standard error."""
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["moindre", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        code = stop.value.code
-        return (1, out, err + code) if isinstance(code, str) else (code, out, err)
-
-    return command
 
 
 def test_summary_of_a_bundled_data_set(run):

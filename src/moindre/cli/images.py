@@ -1,5 +1,6 @@
 """`moindre fit FOLDER`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,13 @@ def fit_images(
     if model == "perceptron" and len(classes) > 2:
         raise DataError(f"A perceptron takes two classes, but these are {found}. Use --model neuralnet.")
     is_tiny = isinstance(size, int | tuple) and np.min(size) < 16
-    recipe = ImageRecipe.of(features or ("pixels" if is_tiny else "hog"), size).sized_for(files)
+    recipe = ImageRecipe.of(features or ("pixels" if is_tiny else "hog"), size).sized_for(files).scaled_for(files)
     assert recipe.size is not None
     if skipped:
         tell(f"Note: {skipped}")
     tell(f"{counted(len(files), 'image')}: {found}. Inputs: {recipe.features}, at {recipe.size[0]}x{recipe.size[1]}.")
     x, is_held = recipe.rows(files), random_folds(codes, _FOLDS, seed) == 1
     seeded = {"seed": seed} if model == "neuralnet" else {}
-    fit = getattr(md, model)(x[~is_held], labels[~is_held], **options, **seeded).for_images(*recipe)
+    fit = replace(getattr(md, model)(x[~is_held], labels[~is_held], **options, **seeded), _images=recipe)
     is_right = fit.predict(x[is_held], "class") == labels[is_held]
     return fit, {"test_accuracy": float(is_right.mean()), "test_nobs": len(is_right)}

@@ -1,9 +1,10 @@
 """Reads a folder of pictures as rows of numbers."""
 
+import math
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import DataError, FitWarning, OptionError, check_choice, check_count
+from moindre.core.errors import DataError, FitWarning, OptionError, check_between, check_choice, check_count
 from moindre.core.progress import Progress
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
+from moindre.data.grey_levels import DEEP_TYPES, deep_pixels, deep_type, grey_levels, white_for
 from moindre.data.image_folders import find_images, labels_of
 
 MAX_SIDE, MAX_NUMBERS = 4_096, 2_000_000_000
@@ -24,17 +26,20 @@ _LONGEST_DEFAULT = 128
 _CELL, _BLOCK, _ORIENTATIONS = 8, 2, 9
 
 
-def read_images(folder: str | os.PathLike[str], features: str = "pixels", size: Any = None) -> tuple[Array, Array]:
+def read_images(
+    folder: str | os.PathLike[str], features: str = "pixels", size: Any = None, white: float | None = None
+) -> tuple[Array, Array]:
     """Gives (x, labels), from a sub-folder per class or from names such as pos12.jpg and neg7.jpg.
 
     A row of x is a picture's grey pixels from 0 to 1, or its "hog" features. `size` is (height, width), or one side.
     The default is the commonest size, reduced to at most 128 pixels. Rows follow the names, with 2 before 10.
+    `white` is the level of white in TIFFs of floats or of 32 bits. By default the brightest among them decides.
     """
-    recipe, (files, skipped) = ImageRecipe.of(features, size), find_images(folder)
+    recipe, (files, skipped) = ImageRecipe.of(features, size, white), find_images(folder)
     labels = labels_of(files, folder)
     if skipped:
         warnings.warn(skipped, FitWarning, stacklevel=2)
-    return recipe.sized_for(files).rows(files), labels
+    return recipe.sized_for(files).scaled_for(files).rows(files), labels
 
 
 @contextmanager
@@ -50,23 +55,14 @@ def _opened(file: Path) -> Iterator[Any]:
 
 
 def _upright_size(file: Path) -> tuple[int, int]:
+    from PIL import ImageOps
+
     with _opened(file) as picture:
+        if picture.format == "TIFF":
+            # Pillow may or may not have turned its size already.
+            return ImageOps.exif_transpose(picture).size[::-1]
         is_turned = picture.getexif().get(0x0112, 1) in (5, 6, 7, 8)
         return picture.size if is_turned else picture.size[::-1]  # type: ignore[no-any-return]
-
-
-def _grey(file: Path, size: tuple[int, int]) -> Array:
-    from PIL import Image, ImageOps
-
-    with _opened(file) as picture:
-        picture.draft(None, (2 * max(size),) * 2)
-        picture = ImageOps.exif_transpose(picture)
-        is_fractions = picture.mode == "F" and np.asarray(picture).max() < 2
-        white = 65535.0 if picture.mode.startswith("I") else 1.0 if is_fractions else 255.0
-        if white == 255 and picture.has_transparency_data:
-            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-        grey = Image.fromarray(np.asarray(picture.convert("L") if white == 255 else picture, np.float32))
-        return np.asarray(grey.resize(size[::-1], Image.Resampling.BILINEAR)) / np.float32(white)  # type: ignore[no-any-return]
 
 
 class ImageRecipe(NamedTuple):
@@ -74,12 +70,16 @@ class ImageRecipe(NamedTuple):
 
     features: str
     size: tuple[int, int] | None  # (height, width)
+    whites: Mapping[str, float] | None = None  # as in `grey_levels`
 
     @classmethod
-    def of(cls, features: str, size: Any) -> Self:
+    def of(cls, features: str, size: Any, white: float | None = None) -> Self:
         check_choice("features", features, ("pixels", "hog"))
+        if white is not None:
+            check_between("white", white, 0, math.inf)
+        whites = {} if white is None else dict.fromkeys(DEEP_TYPES, float(white))
         if size is None:
-            return cls(features, None)
+            return cls(features, None, whites)
         sides = list(size) if isinstance(size, tuple | list) or np.ndim(size) else [size, size]
         for side in sides:
             check_count(
@@ -89,7 +89,7 @@ class ImageRecipe(NamedTuple):
             )
         if len(sides) != 2 or max(sides) > MAX_SIDE:
             raise OptionError(f"size must be (height, width), each at most {MAX_SIDE:,}.")
-        return cls(features, (int(sides[0]), int(sides[1])))
+        return cls(features, (int(sides[0]), int(sides[1])), whites)
 
     def sized_for(self, files: list[Path]) -> Self:
         if self.size is not None:
@@ -101,6 +101,17 @@ class ImageRecipe(NamedTuple):
         ratio, least = min(_LONGEST_DEFAULT / max(size), 1.0), _CELL * _BLOCK if self.features == "hog" else 1
         return self._replace(size=(max(round(size[0] * ratio), least), max(round(size[1] * ratio), least)))
 
+    def scaled_for(self, files: list[Path]) -> Self:
+        """With a white for each type among these pictures that has none yet."""
+        if self.whites is None:
+            return self
+        brightest: dict[str, float] = {}
+        for file in files:
+            with _opened(file) as picture:
+                if (kind := deep_type(picture)) and kind not in self.whites:
+                    brightest[kind] = max(brightest.get(kind, 0.0), float(deep_pixels(picture, kind).max()))
+        return self._replace(whites={kind: white_for(level) for kind, level in brightest.items()} | dict(self.whites))
+
     @property
     def width(self) -> int:
         assert self.size is not None
@@ -108,6 +119,7 @@ class ImageRecipe(NamedTuple):
         return down * across * (1 if self.features == "pixels" else _BLOCK**2 * _ORIENTATIONS)
 
     def rows(self, files: list[Path]) -> Array:
+        """It must be sized and scaled for them."""
         if len(files) * self.width > MAX_NUMBERS:
             raise DataError(f"These images make over {MAX_NUMBERS:,} numbers, which is the limit. Use a smaller size.")
         x = np.empty((len(files), self.width), np.float32)
@@ -123,7 +135,8 @@ class ImageRecipe(NamedTuple):
 
     def _row(self, file: Path) -> Array:
         assert self.size is not None
-        grey = _grey(file, self.size)
+        with _opened(file) as picture:
+            grey = grey_levels(picture, self.size, self.whites)
         if self.features == "pixels":
             return grey.ravel()
         from skimage.feature import hog
@@ -135,4 +148,4 @@ class ImageRecipe(NamedTuple):
         files, skipped = find_images(path)
         if skipped:
             warnings.warn(skipped, FitWarning, stacklevel=3)
-        return self.rows(files), files
+        return self.scaled_for(files).rows(files), files
