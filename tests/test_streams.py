@@ -448,7 +448,7 @@ def test_arrow_keeps_to_our_threads_while_it_reads(tmp_path, monkeypatch):
 
     sizes, original, before = [], csv.read_csv, pa.cpu_count()
     monkeypatch.setattr(csv, "read_csv", lambda *arguments: sizes.append(pa.cpu_count()) or original(*arguments))
-    monkeypatch.setattr("moindre.data.arrow_threads.n_threads", lambda: 1)
+    monkeypatch.setattr("moindre.data.arrow_threads.asked_threads", lambda: 1)
     md.lm("y ~ x", written(tmp_path, "csv"))
     assert set(sizes) == {1}
     assert pa.cpu_count() == before

@@ -79,15 +79,6 @@ TWINS = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
 def assert_clean(frame, expected=None):
     expected = clean() if expected is None else expected
     pd.testing.assert_frame_equal(frame.astype({"when": expected.when.dtype}), expected, check_exact=True)

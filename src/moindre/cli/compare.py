@@ -37,6 +37,7 @@ def compare(
     encoding: given.Encoding = None,
     keep_footer: given.KeepFooter = None,
     multiline: given.Multiline = None,
+    percent: given.Percent = None,
 ) -> None:
     """Cross-validate every model that applies, and recommend one."""
     given.check_outputs({"--save": save, "--report": report}, data)

@@ -21,19 +21,20 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 Report = Annotated[str | None, typer.Option(help="Write an HTML page here.")]
 Save = Annotated[str | None, typer.Option(help="Write the model here, for moindre predict.")]
 
-Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet: its name, or its number from 1.")]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet, or the data frame of an .RData file.")]
 Separator = Annotated[str | None, typer.Option(help="The separator, if it is misjudged: a character, or tab.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , where 1,234 is ambiguous.")]
 DayFirst = Annotated[bool | None, typer.Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")]
 Header = Annotated[int | None, typer.Option(help="The line that holds the names; 0 for none.")]
 Missing = Annotated[list[str] | None, typer.Option(help="Another mark of a missing value. It may be repeated.")]
-Text = Annotated[list[str] | None, typer.Option(help="A column to leave as labels. It may be repeated.")]
+Text = Annotated[list[str] | None, typer.Option(help="A column to take as written, NA too. It may be repeated.")]
 Ragged = Annotated[str | None, typer.Option(help="fill or skip, for rows with too few or too many cells.")]
 Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 KeepFooter = Annotated[bool | None, typer.Option("--keep-footer", help="Take no last rows for totals or footnotes.")]
 Multiline = Annotated[
     bool | None, typer.Option("--multiline", help="Trust quoted cells that span what look like rows.")
 ]
+Percent = Annotated[str | None, typer.Option(help="What 5% is beside plain numbers: fraction for 0.05, number for 5.")]
 
 
 def reading_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +81,10 @@ def default_formula(response: str | None, columns: list[str], weights: str | Non
 def check_outputs(outputs: Mapping[str, str | None], *inputs: str) -> None:
     """Before any work: each can be written, and none is an input or another output."""
     paths = [os.path.expanduser(each) for each in inputs if each != "-"]
-    paths += [os.path.join(glob.escape(path), "**", "*.parquet") for path in paths if os.path.isdir(path)]
+    if folders := list(filter(os.path.isdir, paths)):
+        from moindre.data.streams.paths import parquet_in
+
+        paths += [path for folder in folders for path in parquet_in(folder)]
     taken = [
         os.path.realpath(found)
         for path in paths

@@ -93,6 +93,7 @@ def fit(
     encoding: given.Encoding = None,
     keep_footer: given.KeepFooter = None,
     multiline: given.Multiline = None,
+    percent: given.Percent = None,
 ) -> None:
     """Fit a model and print its summary."""
     is_folder = given.holds_images(data)

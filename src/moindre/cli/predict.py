@@ -23,7 +23,7 @@ def predict(
     context: typer.Context,
     model: Annotated[str, typer.Argument(help="A file written by --save.")],
     data: Annotated[str, typer.Argument(help="As for fit; for an image model, a picture or a folder.")],
-    output: Annotated[str | None, typer.Option("--output", "-o", help="By default, standard output.")] = None,
+    output: Annotated[str | None, typer.Option("--output", "-o", help="A CSV or .parquet file.")] = None,
     kind: Annotated[
         str | None, typer.Option("--type", help="response, link or class. The default is class for named classes.")
     ] = None,
@@ -45,9 +45,11 @@ def predict(
     encoding: given.Encoding = None,
     keep_footer: given.KeepFooter = None,
     multiline: given.Multiline = None,
+    percent: given.Percent = None,
 ) -> None:
-    """Predict from a saved model. It writes CSV, with a row for each row of DATA."""
-    from moindre.data.writing import write_rows
+    """Predict from a saved model. It writes a row for each row of DATA, by default as CSV on standard output."""
+    from moindre.data.reading.formats import PARQUET_SUFFIXES
+    from moindre.data.writing import csv_writer, parquet_writer
 
     given.check_outputs({"--output": None if output == "-" else output}, model, data)
     fit = md.load(model)
@@ -62,18 +64,19 @@ def predict(
     pieces = (
         _images(fit, data, output)
         if is_images
-        else _tables(fit, data, given.reading_options(context.params), keep or [])
+        else _tables(fit, data, given.reading_options(context.params), keep or [], weights)
     )
+    writer = parquet_writer if (output or "").lower().endswith(PARQUET_SUFFIXES) else csv_writer
     with (
         warnings.catch_warnings(record=True, action="always", category=md.FitWarning) as caught,
         nullcontext(sys.stdout.buffer) if output in (None, "-") else replacing(output or "") as stream,
+        writer(stream) as write,
     ):
-        for number, (new, copied, more_notes) in enumerate(pieces):
+        for new, copied, more_notes in pieces:
             columns = predictor.columns(new)
             copied = [(name + "_" * (name in dict(columns)), values) for name, values in copied]
-            n_missing += write_rows(stream, [*copied, *columns], with_header=not number)[len(copied)]
+            n_missing += write([*copied, *columns])[len(copied)]
             notes |= dict.fromkeys(more_notes)
-        stream.flush()
     for note in notes | dict.fromkeys(str(each.message) for each in caught):
         tell(f"Note: {note}")
     if n_missing:
@@ -128,35 +131,38 @@ def _number(text: str) -> float:
 _Piece = tuple[Any, list[tuple[str, Any]], list[str]]
 
 
-def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str]) -> Iterator[_Piece]:
-    from moindre.data.files import read_pieces
-    from moindre.data.streams.paths import expand_paths
+def _tables(fit: Any, data: str, options: dict[str, Any], keep: list[str], weights: str | None) -> Iterator[_Piece]:
+    from moindre.data.reading.patterns import MISSING
+    from moindre.design.learning import OFFSET
+    from moindre.design.new_labels import labels_by_column
 
     if given.holds_images(data) and data.lower() not in md.datasets.RESPONSES:
         raise DataError(f"{data!r} is a folder, but this model was not fitted on images.")
     design = fit._learning.design
-    # A label such as 007 must not become a number just because the new rows hold no other kind.
-    labels = [
-        name
-        for each in design.predictors
-        if each.levels and isinstance(each.levels[0], str)
-        for name in each.columns
-        if name not in each.numeric_columns
-    ]
-    as_text = (*labels, *(name for name in keep if name not in design.predictor_columns))
-    reading = ReadOptions(**options, known_text=as_text, keeps_empty_rows=True)
-    is_bundled = given.bundled_name(data) is not None
-    for table in (
-        [given.open_data(data, options)[0]]
-        if is_bundled
-        else (piece.table() for path in expand_paths(data) for piece in read_pieces(path, reading))
-    ):
-        table.adopt_spellings([*design.predictor_columns, *keep])
-        yield (
-            table,
-            [(name, table.row_labels() if table.row_labels and not name else table.raw(name)) for name in keep],
-            table.notes,
-        )
+    used = [name for name in (*design.predictor_columns, weights) if name and not name.startswith(OFFSET)]
+    # A column that is only copied stays as it is written.
+    labels = {**{name: MISSING for name in keep if name not in used}, **labels_by_column(design)}
+    reading = ReadOptions(**options, known_labels=labels, keeps_empty_rows=True)
+    wanted = list(dict.fromkeys([*used, *keep]))
+    for table in [given.open_data(data, options)[0]] if given.bundled_name(data) else _read(data, reading, wanted):
+        table.adopt_spellings(wanted)
+        copied = [(name, table.row_labels() if table.row_labels and not name else table.raw(name)) for name in keep]
+        yield table, copied, table.notes
+
+
+def _read(data: str, options: ReadOptions, wanted: list[str]) -> Iterator[Any]:
+    """At least one table. Of Parquet, only the wanted columns are read, and some may lie in the folders' names."""
+    from moindre.data.files import read_pieces
+    from moindre.data.streams.files import Files
+    from moindre.data.streams.paths import is_parquet, locate
+
+    located = locate(data)
+    if all(map(is_parquet, located.paths)):
+        files = Files(located, options)
+        files.adopt_spellings(wanted)
+        yield from files.select(wanted or files.names[:1]).tables()
+    else:
+        yield from (piece.table() for path in located.paths for piece in read_pieces(path, options))
 
 
 def _images(fit: Any, data: str, output: str | None) -> Iterator[_Piece]:
@@ -165,11 +171,12 @@ def _images(fit: Any, data: str, output: str | None) -> Iterator[_Piece]:
     files, skipped = find_images(data)
     given.check_outputs({"--output": None if output == "-" else output}, *map(str, files))
     root = os.path.expanduser(data)
+    recipe = fit._images.scaled_for(files)
     for start in range(0, len(files), _IMAGES_AT_ONCE):
         own = files[start : start + _IMAGES_AT_ONCE]
         names = [os.path.relpath(file, root) if os.path.isdir(root) else file.name for file in own]
         yield (
-            fit._images.rows(own),
+            recipe.rows(own),
             [("file", [os.fsencode(name).decode(errors="replace") for name in names])],
             [skipped] * bool(skipped),
         )

@@ -1,35 +1,43 @@
-"""Opens a table's file: delimited text, a workbook or Parquet, perhaps gzipped."""
+"""Opens a table's file, in any of the formats, and gives its rows in pieces."""
 
-import gzip
-import io
+import lzma
 import os
 import sys
 import warnings
+import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from moindre.core.errors import DataError, FitWarning, OptionError
+from moindre.core.errors import DataError, FitWarning, OptionError, warn_of_doubts
 from moindre.data.arrow_threads import limited_arrow_threads
+from moindre.data.reading.columnar import parquet_pieces, read_feather, read_json_lines
 from moindre.data.reading.decoding import text_pieces, whole_text
-from moindre.data.reading.delimited import Delimited
-from moindre.data.reading.footers import is_empty
+from moindre.data.reading.delimited import delimited_pieces
+from moindre.data.reading.formats import SIGNATURE_BYTES, Format, format_of, seekable, unpacked
 from moindre.data.reading.options import ReadOptions, option
-from moindre.data.reading.workbooks import SIGNATURES, sheet_as_text
+from moindre.data.reading.piece import Piece
+from moindre.data.reading.workbooks import sheet_as_text
 from moindre.data.spelling import lookalike_note
 from moindre.data.table import Table
+from moindre.data.units import PLAIN, UNITS_KEY
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PIECE_ROWS = 2**17
 _MOST_LEVELS_COMPARED, _MOST_ROWS_COMPARED = 1_000, 50_000
+# Formats that state their own types take no other options than these.
+_OPTIONS = {
+    Format.R: ("sheet", "encoding"),
+    Format.SPSS: ("encoding",),
+    Format.SAS: ("encoding",),
+    Format.SAS_TRANSPORT: ("encoding",),
+}
 
 
 def scan_table(path: Any, **options: Any) -> Any:
@@ -59,46 +67,58 @@ def read_table(
     encoding: str | None = None,
     keep_footer: bool = False,
     multiline: bool = False,
+    percent: str | None = None,
 ) -> "pd.DataFrame":
-    """Reads delimited text, a workbook or Parquet, as people save them; "-" is standard input.
+    """Reads a table as people save it; "-" is standard input.
+
+    It may be delimited text, a workbook, Parquet, Feather, JSON Lines, or a file of Stata, SPSS, SAS or R.
 
     The options are needed only where a file is ambiguous, and the error then names the one to give. `header` is the
-    line of the names, from 1, or 0 for none. `na` are more marks of a missing value, and `text` columns to leave as
-    labels. `ragged` is "fill" or "skip". What was skipped or assumed is listed in the frame's `attrs["notes"]`.
+    line of the names, from 1, or 0 for none. `na` are more marks of a missing value, and `text` columns to take as
+    written. `ragged` is "fill" or "skip". `percent` is "fraction" if 5% is 0.05, or "number" if it is a plain 5. What
+    was skipped or assumed is listed in the frame's `attrs["notes"]`.
     """
-    options = ReadOptions(sep, decimal, dayfirst, header, na, text, ragged, sheet, encoding, keep_footer, multiline)  # type: ignore[arg-type]
+    options = ReadOptions(
+        sep=sep,
+        decimal=decimal,
+        dayfirst=dayfirst,
+        header=header,
+        na=na,  # type: ignore[arg-type]
+        text=text,  # type: ignore[arg-type]
+        ragged=ragged,
+        sheet=sheet,
+        encoding=encoding,
+        keep_footer=keep_footer,
+        multiline=multiline,
+        percent=percent,
+    )
     (piece,) = read_pieces(path, options, whole=True)
     columns = list(map(piece.column, range(len(piece.names))))
     with limited_arrow_threads():
         frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
-    if piece.labels is not None:
-        labels = piece.labels().to_pandas().to_numpy()
-        if len(labels) and not (labels.dtype.kind == "i" and labels[0] < 2 and (labels[1:] - labels[:-1] == 1).all()):
-            frame.index = labels
+    if piece.labels:
+        _label_rows(frame, piece.labels)
     for name, column in zip(piece.names, columns):
         levels = column.slice(0, _MOST_ROWS_COMPARED).unique().drop_null() if pa.types.is_string(column.type) else ()
         if 1 < len(levels) < _MOST_LEVELS_COMPARED and (note := lookalike_note(name, tuple(map(str, levels)))):
             warnings.warn(note, FitWarning, stacklevel=2)
+    if units := {name: unit for name, unit in (piece.units or {}).items() if unit != PLAIN}:
+        frame.attrs[UNITS_KEY] = units
     if piece.notes:
-        frame.attrs["notes"] = piece.notes
+        warn_of_doubts(piece.notes)
+        frame.attrs["notes"] = list(map(str, piece.notes))
     return frame
 
 
-class Piece(NamedTuple):
-    """Some rows of a file. A column is typed when it is asked for, so that one which no model uses raises no error."""
+def _label_rows(frame: "pd.DataFrame", labels: Sequence[tuple[str | None, Any]]) -> None:
+    """Labels that only count the rows, from 0 or 1, and have no name, are not kept."""
+    import pandas as pd
 
-    names: list[str]
-    n_rows: int
-    column: Callable[[int], Any]
-    labels: Callable[[], Any] | None  # an unnamed first column
-    file: str
-    first_row: int
-    notes: list[str]
-
-    def table(self) -> Table:
-        table = Table(self.names, self.n_rows, self.column, file=self.file)
-        table.first_row, table.notes, table.row_labels = self.first_row, self.notes, self.labels
-        return table
+    levels = [pd.Index(column.to_pandas(date_as_object=False)).rename(name) for name, column in labels]
+    if len(levels) > 1:
+        frame.index = pd.MultiIndex.from_arrays(levels)
+    elif levels[0].name or not any(levels[0].equals(frame.index + first) for first in (0, 1)):
+        frame.index = levels[0]
 
 
 def open_file(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
@@ -118,94 +138,68 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
         raise DataError(
             f"Cannot read {name}: it is not a table, or mixes encodings. Save it as UTF-8, or give {hint}."
         ) from None
-    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+    except (pa.ArrowException, OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {name}: {getattr(error, 'strerror', None) or str(error)[:200]}.") from None
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
-    file = Path(path).expanduser()
-    if path != "-" and (not file.exists() or file.is_dir()):
+def _opened(path: str | os.PathLike[str], file: str, notes: list[str]) -> Iterator[tuple[Any, Format]]:
+    found = Path(path).expanduser()
+    if path != "-" and (not found.exists() or found.is_dir()):
         raise DataError(f"There is no file {str(path)!r}.")
-    with reading(path), open(os.dup(sys.stdin.fileno()) if path == "-" else file, "rb") as stream:
-        yield io.BufferedReader(gzip.GzipFile(fileobj=stream)) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+    with (
+        reading(path),
+        open(os.dup(sys.stdin.fileno()) if path == "-" else found, "rb") as packed,
+        unpacked(packed, file, notes) as stream,
+    ):
+        yield stream, format_of(stream.peek(SIGNATURE_BYTES))
+
+
+def is_delimited(path: str) -> bool:
+    with _opened(path, os.path.basename(path), []) as (_, kind):
+        return kind is Format.TEXT
 
 
 def read_pieces(
     path: str | os.PathLike[str],
     options: ReadOptions,
+    file: str | None = None,
     whole: bool = False,
     on_bytes: Callable[[int], None] | None = None,
 ) -> Iterator[Piece]:
-    """At least one piece; with `whole`, exactly one."""
-    file, notes = "standard input" if path == "-" else os.path.basename(path), list[str]()
-    with _opened(path) as stream:
-        signature = stream.peek(4)[:4]
-        if options.sheet is not None and signature not in SIGNATURES:
+    """At least one piece; with `whole`, exactly one. Messages call the file `file`, or else by its own name."""
+    file = file or ("standard input" if path == "-" else os.path.basename(path))
+    notes: list[str] = []
+    with _opened(path, file, notes) as (stream, kind):
+        if options.sheet is not None and kind not in (Format.WORKBOOK, Format.R):
             raise OptionError(f"{file} is not a workbook, so it has no sheets.")
-        if signature == b"PAR1":
-            options.check_none_given(f"{file} is Parquet")
-            yield from _parquet(stream if stream.seekable() else io.BytesIO(stream.read()), file, whole)
-        elif signature in SIGNATURES:
-            text = sheet_as_text(stream.read(), options.sheet, file, notes)
-            yield from _delimited([(text, True)], replace(options, sep=",", multiline=True), file, notes)
-        else:
+        if kind is Format.TEXT:
             texts = [(whole_text(stream, options.encoding), True)] if whole else text_pieces(stream, options.encoding)
-            yield from _delimited(texts, options, file, notes, on_bytes)
+            yield from delimited_pieces(texts, options, file, notes, on_bytes)
+        elif kind is Format.WORKBOOK:
+            text = sheet_as_text(stream.read(), options.sheet, file, notes)
+            yield from delimited_pieces([(text, True)], replace(options, sep=",", multiline=True), file, notes)
+        else:
+            options.check_none_given(f"{file} is {kind}", but=_OPTIONS.get(kind, ()))
+            if kind is Format.PARQUET:
+                yield from parquet_pieces(seekable(stream), file, notes, whole)
+            else:
+                yield _read_whole(stream, kind, options, file, notes)
 
 
-def _delimited(
-    texts: Iterable[tuple[bytes, bool]],
-    options: ReadOptions,
-    file: str,
-    notes: list[str],
-    on_bytes: Callable[[int], None] | None = None,
-) -> Iterator[Piece]:
-    reader, first_row, fields = None, 0, None
-    for text, is_last in texts:
-        reader = reader or Delimited(text, options, file, notes)
-        table, given, cells = reader.split(text, is_last), reader.layout.names, reader.cells
-        if fields is None:
-            fields = [at for at, name in enumerate(given) if name or not is_empty([table.column(at)]).all()]
-        names = [given[at] or f"V{at + 1}" for at in fields]
-        readers = [partial(cells.typed, name, table.column(at), first_row) for name, at in zip(names, fields)]
-        # R and pandas write the row labels as an unnamed first column.
-        skip = int(len(fields) > 1 and not given[fields[0]] and bool(given[fields[1]]))
-        labels = partial(table.column, fields[0]) if skip else None
-        yield Piece(names[skip:], table.num_rows, partial(_call, readers[skip:]), labels, file, first_row, notes)
-        first_row += table.num_rows
-        if on_bytes is not None:
-            on_bytes(len(text))
+def _read_whole(stream: Any, kind: Format, options: ReadOptions, file: str, notes: list[str]) -> Piece:
+    if kind is Format.FEATHER:
+        return read_feather(seekable(stream), file, notes)
+    if kind is Format.JSON_LINES:
+        return read_json_lines(stream, file, notes)
+    if kind is Format.JSON:
+        raise DataError(f"{file} is {kind}, and not JSON Lines, with an object on each line. Use pandas.read_json.")
+    # These import pandas.
+    from moindre.data.reading.r_data import read_r_data
+    from moindre.data.reading.statistical import read_spss_or_sas, read_stata
 
-
-def _call(readers: Sequence[Callable[[], Any]], at: int) -> Any:
-    return readers[at]()
-
-
-def open_parquet(file: Any, **options: Any) -> Any:
-    from pyarrow import parquet
-
-    source = parquet.ParquetFile(file, **options)
-    if any((field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period" for field in source.schema_arrow):
-        import pandas as pd
-
-        # Arrow takes periods for plain counts, until pandas has once shown it one.
-        pa.array(pd.PeriodIndex([], freq="D"))
-        return parquet.ParquetFile(file, **options)
-    return source
-
-
-def columns_of_parquet(source: Any) -> list[str]:
-    """pandas stores a frame's row labels as columns, which the `.` of a formula must not take for predictors."""
-    schema = source.schema_arrow
-    labels = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
-    return [name for name in schema.names if not (name.startswith("__") and name in labels)]
-
-
-def _parquet(stream: Any, file: str, whole: bool) -> Iterator[Piece]:
-    source = open_parquet(stream)
-    names = columns_of_parquet(source)
-    is_whole, first_row = whole or not source.metadata.num_rows, 0
-    for table in [source.read(names)] if is_whole else source.iter_batches(PIECE_ROWS, columns=names):
-        yield Piece(names, table.num_rows, table.column, None, file, first_row, [])
-        first_row += table.num_rows
+    if kind is Format.R:
+        return read_r_data(stream.read(), options, file, notes)
+    if kind is Format.STATA:
+        return read_stata(stream.read(), file, notes)
+    return read_spss_or_sas(stream.read(), kind, file, notes, options.encoding)

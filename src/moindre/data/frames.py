@@ -13,6 +13,7 @@ from moindre.data.conversion import index_values
 from moindre.data.pairing import collected, computed_together, holds_rows, label_doubts, may_be_lazy
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table
+from moindre.data.units import UNITS_KEY
 
 
 def may_stream(data: Any) -> bool:
@@ -53,13 +54,10 @@ def open_rows(data: Any, options: Any = None) -> Table | Stream:
         return DaskFrame(data if data.ndim == 2 else data.to_frame())
     if hasattr(data, "collect_schema"):
         return Query(data)
-    from moindre.data.files import open_file
     from moindre.data.reading.options import ReadOptions
-    from moindre.data.streams.files import Files
-    from moindre.data.streams.paths import expand_paths, is_one_small_file
+    from moindre.data.streams.files import open_paths
 
-    paths, options = expand_paths(data), options or ReadOptions()
-    rows = open_file(paths[0], options) if is_one_small_file(paths) else Files(paths, options)
+    rows = open_paths(data, options or ReadOptions())
     rows.code = repr(list(map(os.fspath, data)) if isinstance(data, list | tuple) else os.fspath(data))
     return rows
 
@@ -75,7 +73,8 @@ def open_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
         rows = open_rows(data)
         if isinstance(rows, Table):
             return rows
-        rows.adopt_spellings(wanted or ())
+        if wanted:
+            rows.adopt_spellings(wanted)
         return rows.load(rows.names if wanted is None else wanted)
     if isinstance(data, Mapping) or (pandas and is_row(data)):
         return _from_mapping(dict(data.items()))
@@ -138,7 +137,9 @@ def is_row(data: Any) -> bool:
 def _from_pandas(frame: Any) -> Table:
     # Building a Series for each column would take a third of a small fit; pandas' own loops use this accessor.
     index = frame.index
-    return Table(tuple(map(str, index_values(frame.columns))), len(index), frame._get_column_array, index)
+    table = Table(tuple(map(str, index_values(frame.columns))), len(index), frame._get_column_array, index)
+    table.units = frame.attrs.get(UNITS_KEY, table.units)
+    return table
 
 
 def _from_arrow(table: Any) -> Table:

@@ -46,12 +46,13 @@ class PieceLevels:
         kind = next(iter(self.kinds)) if len(self.kinds) == 1 else "text" if "text" in self.kinds else "factor"
         if kind != "text" and len(self.longest) == 1 and len(self.longest[0]) == len(self.distinct.seen):
             return self.longest[0], kind
-        if kind == "ordered" and name is not None:
+        is_text = any(isinstance(level, str) for level in self.distinct.seen)
+        is_rising = not is_text and all(list(levels) == sorted(levels) for levels in self.longest)
+        if kind == "ordered" and name is not None and not is_rising:
             raise DataError(
                 f"Column {name!r} is ordered, but its files or partitions do not agree on one order of "
                 f"{listing(map(repr, self.distinct.seen))}. Give each the same categories."
             )
-        is_text = any(isinstance(level, str) for level in self.distinct.seen)
         return tuple(sorted(self.distinct.seen, key=_text_key if is_text else float)), kind
 
 

@@ -6,7 +6,6 @@ import unicodedata
 from collections import defaultdict
 from datetime import date
 from functools import lru_cache
-from itertools import compress
 
 import numpy as np
 
@@ -24,6 +23,11 @@ _FEWEST_MEASUREMENTS = 8
 
 class UnclearDatesError(DataError):
     """A column surely holds dates, but could be read in two ways."""
+
+
+def tidied(spelled: str) -> str:
+    """A label as it is read from a file: without padding, and with its accents composed."""
+    return unicodedata.normalize("NFC", spelled.strip())
 
 
 def read_number(spelled: str) -> float:
@@ -50,19 +54,16 @@ def first_unreadable(column: Factor, readings: Array) -> int | None:
     return int(unreadable.argmax()) if unreadable.any() else None
 
 
-def stray_labels(levels: tuple[Level, ...]) -> Array:
-    """Which of these are text in a column that otherwise holds measurements."""
-    readings = np.array([read_number(label(level)) for level in levels])
-    is_word: Array = np.isnan(readings)
-    if is_word.all():
-        return ~is_word
-    words = [label(level).strip().lower() for level in compress(levels, is_word)]
-    return is_word & (_MISSING_MARKS.issuperset(words) or is_stray_text(readings[~is_word], len(words)))
-
-
 def stray_text_row(column: Factor) -> int | None:
-    """The first row that has one of the `stray_labels`."""
-    return first_unreadable(column, np.where(stray_labels(column.levels), np.nan, 0.0))
+    """The first row of text in a column that otherwise holds measurements."""
+    readings = np.array([read_number(label(level)) for level in column.levels])
+    is_number = ~np.isnan(readings)
+    if is_number.all() or not is_number.any():
+        return None
+    words = [label(level).strip().lower() for level, numeric in zip(column.levels, is_number) if not numeric]
+    if _MISSING_MARKS.issuperset(words) or is_stray_text(readings[is_number], len(words)):
+        return first_unreadable(column, readings)
+    return None
 
 
 def is_stray_text(numbers: Array, n_words: int) -> bool:

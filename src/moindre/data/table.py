@@ -1,7 +1,7 @@
 """Named columns in memory, converted when first used, and chunks of their rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,8 @@ class Table:
         self.code = "data"  # how Python would name these data
         self.unnamed_columns: tuple[str, ...] | None = None  # as in `Learning`, for a table that was made of x and y
         self.notes: list[str] = []  # about how the file was read, or the rows were paired
+        self.units: Mapping[str, str] = {}  # as in `data.units`, of the columns whose file shows one
+        self.is_tidied = False  # whether its labels were read from text, and so have no padding
         self.columns: dict[str, Column] = {}
         self._read = read
         self._paired_index = index
@@ -101,6 +103,8 @@ class Table:
         else:
             selected = Table(tuple(columns), len(rows), None, self.labels(rows))
             selected.columns = {name: column[rows] for name, column in columns.items()}
+        selected.units = self.units
+        selected.is_tidied = self.is_tidied
         return selected
 
     def panels(self, names: tuple[str, ...]) -> list[Array]:

@@ -1,11 +1,18 @@
-"""Writes CSV that a spreadsheet opens as plain values."""
+"""Writes rows piece by piece: as CSV that a spreadsheet opens as plain values, or as Parquet, which is exact."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from moindre.core.errors import DataError
+from moindre.data.streams.spill import Spill
+
+Columns = Sequence[tuple[str, Any]]
+Write = Callable[[Columns], list[int]]  # it gives each column's count of missing values
 
 # A spreadsheet runs a cell that starts so, even after spaces, or in full-width letters. A plain number is safe.
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
@@ -22,9 +29,12 @@ def _field(text: str, is_terminal: bool) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('[,;"\t\r\n]', text) or not text else text
 
 
-def _fields(values: Any, is_terminal: bool) -> Any:
+def _as_arrow(values: Any) -> Any:
     array = values.to_arrow() if hasattr(values, "to_arrow") else values
-    array = array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array, from_pandas=True)
+    return array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array, from_pandas=True)
+
+
+def _fields(array: Any, is_terminal: bool) -> Any:
     text = array.cast(pa.string())
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
         return text
@@ -34,12 +44,45 @@ def _fields(values: Any, is_terminal: bool) -> Any:
     )
 
 
-def write_rows(stream: BinaryIO, columns: Sequence[tuple[str, Any]], with_header: bool) -> list[int]:
-    """A missing value is NA, so that no row is ever blank. Gives each column's count of those."""
+@contextmanager
+def csv_writer(stream: BinaryIO) -> Iterator[Write]:
+    """A missing value is NA, so that no row is ever blank."""
     is_terminal = stream.isatty()
-    fields = [_fields(values, is_terminal) for _, values in columns]
-    if with_header:
-        stream.write((",".join(_field(name, is_terminal) for name, _ in columns) + "\n").encode())
-    rows = pc.binary_join_element_wise(*(each.fill_null("NA") for each in fields), ",")
-    stream.write("".join([row + "\n" for row in rows.to_pylist()]).encode())
-    return [each.null_count for each in fields]
+    has_header = False
+
+    def write(columns: Columns) -> list[int]:
+        nonlocal has_header
+        fields = [_fields(_as_arrow(values), is_terminal) for _, values in columns]
+        if not has_header:
+            stream.write((",".join(_field(name, is_terminal) for name, _ in columns) + "\n").encode())
+            has_header = True
+        rows = pc.binary_join_element_wise(*(each.fill_null("NA") for each in fields), ",")
+        stream.write("".join([row + "\n" for row in rows.to_pylist()]).encode())
+        return [each.null_count for each in fields]
+
+    yield write
+    stream.flush()
+
+
+@contextmanager
+def parquet_writer(stream: BinaryIO) -> Iterator[Write]:
+    """The pieces wait on disk until all have come, since a later one may turn whole numbers into fractions."""
+    from pyarrow import parquet
+
+    spill = Spill()
+    kept: list[Callable[[], Any]] = []
+
+    def write(columns: Columns) -> list[int]:
+        arrays = [_as_arrow(values) for _, values in columns]
+        typed = [pa.nulls(len(each)) if each.null_count == len(each) else each for each in arrays]
+        kept.append(spill.keep(pa.table(typed, [name for name, _ in columns])))
+        return [each.null_count for each in arrays]
+
+    yield write
+    try:
+        schema = pa.unify_schemas([piece().schema for piece in kept], promote_options="permissive")
+        with parquet.ParquetWriter(stream, schema) as writer:
+            for piece in kept:
+                writer.write_table(piece().cast(schema))
+    except pa.ArrowException as error:
+        raise DataError(f"Cannot write these columns as Parquet: {str(error)[:200]}. Write CSV instead.") from None

@@ -98,6 +98,11 @@ class Design:
             return None
         return dict(pair for variable in self.variables for pair in variable.dates or ())
 
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """The sign, such as %, of each column that had one."""
+        return dict(pair for variable in self.variables for pair in variable.units)
+
     def narrowed(self, terms: Sequence[ModelTerm]) -> "Design":
         """Some of the terms, coded as they are here."""
         start, kept = int(self.intercept), []

@@ -19,6 +19,7 @@ from moindre.design.layout import layout_of
 from moindre.design.variables import (
     Variable,
     as_classes,
+    as_read_from,
     drop_unused_levels,
     learn_variable,
     plain_variable,
@@ -97,6 +98,8 @@ def learn_design(
             if variables[at].levels:
                 variables[at] = vet_labels(variables[at], rows, notes, is_response=at == 0)
         variables = drop_unused_levels(variables, table)
+    if table.units or table.is_tidied:
+        variables = as_read_from(table, variables)
     design = assemble(terms, tuple(variables), inputs.weights is not None, inputs.offset is not None)
     if design.width > max_columns:
         widest = max(design.terms, key=lambda term: term.width)

@@ -1,6 +1,7 @@
 """Builds a frozen design on new rows."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +11,19 @@ from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import DataError, OptionError, warn_of_doubts
 from moindre.data.columns import Factor, label, numbers
-from moindre.data.frames import has_column_names, is_row, open_matrix, open_table
+from moindre.data.frames import has_column_names, is_row, open_matrix, open_rows, open_table
 from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
 from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, read_number_or_date
+from moindre.data.streams.stream import Stream
 from moindre.data.table import Chunk, Table
 from moindre.design import screening
 from moindre.design.design import Design
 from moindre.design.layout import layout_of
 from moindre.design.learning import OFFSET, attach_offset
 from moindre.design.new_dates import match_dates
+from moindre.design.new_labels import labels_by_column, match_labels
+from moindre.design.new_units import match_units
 from moindre.design.standardisation import Standardisation
 from moindre.design.views import View, plain_product
 
@@ -43,7 +47,7 @@ def open_new(
         or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str)))
     ):
         table = open_table(
-            new,
+            _rows_in_files(new, design) if isinstance(new, str | os.PathLike) else new,
             [name for name in design.predictor_columns if not name.startswith(OFFSET)]
             if is_lean and design.predictor_columns and not isinstance(offset, str)
             else None,
@@ -65,9 +69,22 @@ def open_new(
         match_dates(table, design)
     for variable in design.predictors:
         read_as_numbers(table, variable.numeric_columns)
+    # A model file that does not say which columns held dates does not give their units either.
+    if table.units and design.dates is not None:
+        match_units(table, design)
+    match_labels(table, design)
     if table.notes and not table.file:
         warn_of_doubts(table.notes)
     return table
+
+
+def _rows_in_files(path: str | os.PathLike[str], design: Design) -> Table | Stream:
+    """A label such as 007 or NA must stay one, though these rows alone would not show it."""
+    from moindre.data.reading.options import ReadOptions
+
+    rows = open_rows(path, ReadOptions(known_labels=labels_by_column(design)))
+    rows.adopt_spellings(design.predictor_columns)
+    return rows
 
 
 def read_as_numbers(table: Table, names: tuple[str, ...]) -> None:

@@ -15,6 +15,7 @@ from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, lookalike_note, read_date, read_number, stray_text_row
 from moindre.data.table import Chunk, Table
 from moindre.data.times import Dates
+from moindre.data.units import is_sign, spelled_as
 from moindre.design.dates import involves_dates, with_dates_written_out, zones_in
 from moindre.design.freezing import column_suffixes, freeze, on_first_row
 from moindre.design.numbers import distinct_rows
@@ -37,6 +38,8 @@ class Variable:
     levels: tuple[Level, ...] = ()
     ordered: bool = False
     dates: tuple[tuple[str, str], ...] | None = None  # the columns that held dates, with their zones; None if unknown
+    units: tuple[tuple[str, str], ...] = ()  # the columns whose numbers had a sign such as %, with that sign
+    is_tidied: bool = False  # of a response: whether the data's labels were read from text
 
     @property
     def is_plain(self) -> bool:
@@ -84,6 +87,17 @@ def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
         (value,) = distinct_rows([expression], rows)
         assert isinstance(value, Factor)
     return replace(variable, ordered=value.kind == "ordered").with_levels(value.levels or LOGICAL_LEVELS)
+
+
+def as_read_from(table: Table, variables: list[Variable]) -> list[Variable]:
+    """With what a file showed about its cells, which new rows must match."""
+    signs = {name: unit for name, unit in table.units.items() if is_sign(unit)}
+    recorded = [replace(variables[0], is_tidied=table.is_tidied), *variables[1:]]
+    for at, variable in enumerate(recorded if signs else ()):
+        spellings = {name: spelled_as(name, table.units) for name in variable.numeric_columns}
+        if units := tuple((name, signs[own]) for name, own in spellings.items() if own in signs):
+            recorded[at] = replace(variable, units=units)
+    return recorded
 
 
 def as_classes(response: Variable, node: Node, rows: Chunk, most: int) -> Variable:

@@ -1,162 +1,231 @@
 """Splits delimited text into columns, a piece at a time."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from moindre.core.errors import DataError, counted, suggestion
+from moindre.core.errors import DataError, suggestion
 from moindre.data.reading import patterns
 from moindre.data.reading.cells import CellReader
-from moindre.data.reading.footers import footer_note, is_empty, without_footer
-from moindre.data.reading.layout import Record, find_layout
-from moindre.data.reading.options import ReadOptions, option
+from moindre.data.reading.codes import may_hide_codes
+from moindre.data.reading.footers import is_empty, without_footer
+from moindre.data.reading.irregular import IrregularRows
+from moindre.data.reading.layout import find_layout
+from moindre.data.reading.matching import blanked, matches
+from moindre.data.reading.options import ReadOptions
+from moindre.data.reading.piece import Piece
+from moindre.data.reading.records import lines_of, records_of
 from moindre.data.reading.separators import NO_SEPARATOR, find_separator
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 200, 12, 100_000
-_LONGEST_CELL = 2**24
+_MOST_TOP_COMMENTS = 5_000
 
 
-def _lines(text: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(pa.BufferReader(pa.py_buffer(text)), "utf-8", newline="")
+class _Body(NamedTuple):
+    """Rows that Arrow can parse."""
+
+    text: Any
+    sep: str
+    has_quotes: bool
 
 
-class Delimited:
-    """The layout is found in the first piece. Every piece is UTF-8, and ends with a whole row."""
+def delimited_pieces(
+    texts: Iterable[tuple[bytes, bool]],
+    options: ReadOptions,
+    file: str,
+    notes: list[str],
+    on_bytes: Callable[[int], None] | None = None,
+) -> Iterator[Piece]:
+    """`texts` are UTF-8, each of whole rows, and say whether they are the last."""
+    reader = None
+    for text, is_last in texts:
+        reader = reader or _Delimited(text, options, file, notes)
+        yield reader.piece(text, is_last)
+        if on_bytes is not None:
+            on_bytes(len(text))
+
+
+def _head_lines(text: bytes, n_above: int) -> list[str]:
+    """Enough lines to judge, besides `n_above` and any comments."""
+    lines = lines_of(text)
+    head = list(islice(lines, n_above))
+    n_rows = size = 0
+    for line in lines:
+        head.append(line)
+        if not line.startswith("#") or len(head) > _MOST_TOP_COMMENTS:
+            n_rows += 1
+            size += len(line)
+        if n_rows >= _HEAD_ROWS or (size > _HEAD_CHARACTERS and n_rows >= _FEWEST_HEAD_ROWS):
+            break
+    return head
+
+
+class _Delimited:
+    """The layout is found in the first piece."""
 
     def __init__(self, first: bytes, options: ReadOptions, file: str, notes: list[str]) -> None:
-        self._options, self._file, self._notes, self._lines_read = options, file, notes, 0
-        head, size = [], 0
-        for line in islice(_lines(first), _HEAD_ROWS + (options.header or 0)):
-            head.append(line)
-            if (size := size + len(line)) > _HEAD_CHARACTERS and len(head) >= _FEWEST_HEAD_ROWS + (options.header or 0):
-                break
+        self._options = options
+        self._file = file
+        self._notes = notes
+        self._lines_read = 0
+        self._rows_read = 0
+        self._fields: list[int] = []
+        head = _head_lines(first, options.header or 0)
         if not "".join(head).strip():
             raise DataError(f"{file} is empty.")
         if "".join(head[:4]).count("\0") > 2:
-            raise DataError(f"{file} is not a table: it must be delimited text, a workbook or Parquet.")
-        self._sep, self._block = options.sep or find_separator(head), min(max(2**20, 256 * max(map(len, head))), 2**30)
-        if not (records := [each for each in self._records(head) if any(each.cells) and not _is_markup(each.cells)]):
-            raise DataError(f"{file} is empty.")
-        self.layout = find_layout(records, options, file)
-        notes += self.layout.notes
-        for name in set(options.text) - set(self.layout.names):
-            raise DataError(f"{file} has no column {name!r} to read as text.{suggestion(name, self.layout.names)}")
-        self.cells = CellReader(options, self.layout.decimal, self._sep, file, notes)
+            raise DataError(f"{file} is not a table in a format that moindre reads, such as CSV, Excel or Parquet.")
+        self._sep = options.sep or find_separator(head)
+        self._block = min(max(2**20, 256 * max(map(len, head))), 2**30)
+        self._layout = find_layout(list(records_of(head, self._sep, file)), options, file)
+        notes += self._layout.notes
+        for name in set(options.text) - set(self._layout.names):
+            raise DataError(f"{file} has no column {name!r} to read as text.{suggestion(name, self._layout.names)}")
+        self._cells = CellReader(options, self._layout.decimal, self._sep, file, notes)
+        self._irregular = IrregularRows(self._layout, options, self._sep, file)
         # Arrow knows neither runs of spaces, nor a quote that follows a space.
         self._is_loose = self._sep == " " or any(re.search(f'{re.escape(self._sep)} +"', line) for line in head)
-        self._skipped = len("".join(head[: self.layout.first_line - 1]).encode())
+        self._skipped = len("".join(head[: self._layout.first_line - 1]).encode())
 
-    def _records(self, lines: Any, before: int = 0) -> Iterator[Record]:
-        if self._sep == " ":
-            lines = (_unescaped(line.strip().removeprefix("# ")) + "\n" for line in lines)
-        reader, ended = csv.reader(lines, delimiter=self._sep, skipinitialspace=True), 0
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        try:
-            for row in reader:
-                yield Record(before + ended + 1, [cell.strip() for cell in row])
-                ended = reader.line_num
-        except csv.Error as error:
-            raise DataError(
-                f"Cannot read line {before + ended + 1} of {self._file}: {error}. Look for a stray quote."
-            ) from None
+    def piece(self, text: bytes, is_last: bool) -> Piece:
+        table = self._split(text, is_last)
+        given = self._layout.names
+        fields = self._used_fields(table)
+        # R and pandas write the row labels as an unnamed first column.
+        has_labels = len(fields) > 1 and not given[fields[0]] and bool(given[fields[1]])
+        labels = [(None, table.column(fields.pop(0)))] if has_labels else []
+        names = [given[at] or f"V{at + 1}" for at in fields]
+        first_row = self._rows_read
+        self._rows_read += table.num_rows
+        return Piece(
+            names=names,
+            n_rows=table.num_rows,
+            column=lambda at: self._cells.typed(names[at], table.column(fields[at]), first_row),
+            file=self._file,
+            notes=self._notes,
+            labels=labels,
+            first_row=first_row,
+            units=self._options.settled.units,
+        )
 
-    def split(self, piece: bytes, is_last: bool) -> Any:
-        """An Arrow table with a column per field. Its text has yet to go through `cells`."""
-        body, before = pa.py_buffer(piece).slice(self._skipped), self._lines_read or self.layout.first_line - 1
-        table, has_quotes = None, piece.find(b'"') >= 0
-        try:
-            table = None if self._is_loose else self._parsed(body, self._sep, has_quotes)
-        except pa.ArrowInvalid:
-            self._is_loose = self._is_loose or not body.size
-        if table is None:
-            table = self._parsed(self._regular(body.to_pybytes(), before, is_last), ",", True)
+    def _used_fields(self, table: Any) -> list[int]:
+        """Those with a name, or with a value in the first piece."""
+        names = self._layout.names
+        used = [at for at, column in enumerate(table.columns) if names[at] or not is_empty([column]).all()]
+        self._fields = self._fields or used
+        for at in set(used).difference(self._fields):
+            self._cells.note(f"Left out column {at + 1} of {self._file}, which has no name.")
+        return list(self._fields)
+
+    def _split(self, piece: bytes, is_last: bool) -> Any:
+        """An Arrow table with a column per field. Its text has yet to go through the `CellReader`."""
+        is_first = not self._lines_read
+        body, table = self._rows_of(piece, is_last)
         if any(map(pa.types.is_binary, table.schema.types)):
             raise UnicodeError
-        if has_quotes and not self._options.multiline:
+        if is_first and self._cells.numbers.decimal is None and (mark := self._decimal_shown(table, body)):
+            self._cells.numbers.decimal = mark
+            table = self._parsed(body)
+        table = self._with_codes(table, body)
+        if body.has_quotes and not self._options.multiline:
             self._check_quotes(table)
-        self._skipped, self._lines_read = 0, self._lines_read + (0 if is_last else piece.count(b"\n"))
-        if not self._options.keeps_empty_rows and (empty := is_empty(table.columns)).any():
-            table = table.filter(pa.array(~empty))
-        if not is_last or self._options.keeps_empty_rows or self._options.keep_footer:
+        self._skipped = 0
+        self._lines_read += 0 if is_last else piece.count(b"\n")
+        if not self._options.keeps_empty_rows and is_empty(table.columns).any():
+            # A row that says NA is a row.
+            table = table.filter(pa.array(~is_empty(self._as_written(body).columns)))
+        if is_last:
+            self._notes += self._irregular.notes()
+        if not (is_last or self._irregular.is_over) or self._options.keeps_empty_rows or self._options.keep_footer:
             return table
-        return without_footer(table, self._file, self._notes, is_whole=not self._lines_read)
+        return without_footer(table, self._cells.numbers.decimal, self._file, self._notes, is_whole=is_first)
 
-    def _parsed(self, body: Any, sep: str, has_quotes: bool) -> Any:
-        names, options = self.layout.names, self._options
-        fields = list(map(str, range(len(names))))
-        if not len(body):
+    def _rows_of(self, piece: bytes, is_last: bool) -> tuple[_Body, Any]:
+        body = _Body(pa.py_buffer(piece).slice(self._skipped), self._sep, piece.find(b'"') >= 0)
+        if not self._is_loose and not self._irregular.is_over:
+            try:
+                table = self._parsed(body)
+                if not self._irregular.may_be_among(table, piece, self._skipped):
+                    return body, table
+            except pa.ArrowInvalid:
+                pass
+        before = self._lines_read or self._layout.first_line - 1
+        records = records_of(lines_of(body.text), self._sep, self._file, before)
+        body = _Body(self._irregular.rewritten(records, is_last), ",", body.has_quotes or self._sep != ",")
+        return body, self._parsed(body)
+
+    def _parsed(self, body: _Body) -> Any:
+        names, options = self._layout.names, self._options
+        texts = [at for at, name in enumerate(names) if self._cells.is_text(name) or at in self._layout.codes]
+        # Arrow has one list of marks for all the columns.
+        is_alike = all(options.missing_marks(names[at]) == options.missing_marks() for at in texts)
+        decimal = self._cells.numbers.decimal
+        table = self._by_arrow(
+            body,
+            column_types=dict.fromkeys(map(str, texts), pa.string()),
+            null_values=list(options.missing_marks()),
+            true_values=["TRUE", "True", "true"],
+            false_values=["FALSE", "False", "false"],
+            strings_can_be_null=is_alike,
+            # Where the mark is in doubt, only whole numbers are left to Arrow.
+            decimal_point=decimal or (NO_SEPARATOR if self._sep == ";" else "."),
+        )
+        if is_alike:
+            return table
+        columns = [
+            blanked(column, options.missing_marks(name)) if pa.types.is_string(column.type) else column
+            for name, column in zip(names, table.columns)
+        ]
+        return pa.table(columns, table.column_names)
+
+    def _as_written(self, body: _Body, fields: list[int] | None = None) -> Any:
+        """Those fields, or all, as text that is missing only where it is empty."""
+        chosen = list(map(str, fields or range(len(self._layout.names))))
+        types = dict.fromkeys(chosen, pa.string())
+        return self._by_arrow(
+            body, include_columns=chosen, column_types=types, null_values=[""], strings_can_be_null=True
+        )
+
+    def _by_arrow(self, body: _Body, **conversion: Any) -> Any:
+        fields = list(map(str, range(len(self._layout.names))))
+        if not len(body.text):
             return pa.table(dict.fromkeys(fields, pa.array([], pa.float64())))
-        is_open = self._sep == ";" and self.layout.decimal is None
         return arrow_csv.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(body.text),
             arrow_csv.ReadOptions(column_names=fields, block_size=self._block),
-            arrow_csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes, ignore_empty_lines=len(names) > 1),
-            arrow_csv.ConvertOptions(
-                column_types={
-                    at: pa.string()
-                    for at, name in zip(fields, names)
-                    if options.is_text(name) or int(at) in self.layout.codes
-                },
-                null_values=[*patterns.MISSING, *options.na],
-                true_values=["TRUE", "True", "true"],
-                false_values=["FALSE", "False", "false"],
-                strings_can_be_null=True,
-                # Where the mark is in doubt, only whole numbers are left to Arrow.
-                decimal_point=NO_SEPARATOR if is_open else self.layout.decimal or ".",
+            arrow_csv.ParseOptions(
+                delimiter=body.sep, newlines_in_values=body.has_quotes, ignore_empty_lines=len(fields) > 1
             ),
+            arrow_csv.ConvertOptions(**conversion),
         )
 
-    def _regular(self, body: bytes, before: int, is_last: bool) -> bytes:
-        """The same rows, each with a cell for every column."""
-        width, ragged, text = len(self.layout.names), self._options.ragged, io.StringIO()
-        needed = max((at + 1 for at, name in enumerate(self.layout.names) if name), default=1)
-        writer, footer = csv.writer(text), []
-        for record in self._records(_lines(body), before):
-            cells = record.cells
-            if (len(cells) < 2 <= width and not any(cells)) or _is_markup(cells):
-                continue
-            is_short, is_long = len(cells) < needed and any(cells), any(cells[width:])
-            if (
-                is_short
-                and is_last
-                and not self._options.keep_footer
-                and not any(cells[1:])
-                and not patterns.is_value(cells[0])
-            ):
-                footer.append(record)
-            elif (footer or is_short or is_long) and (ragged is None or (is_long and ragged == "fill")):
-                raise self._ragged(record if ragged or not footer else footer[0], needed)
-            elif ragged == "skip" and (is_short or is_long):
-                self.cells.note(f"Skipped the rows of {self._file} that have too few or too many cells.")
-            else:
-                waiting = [each.cells for each in footer] if ragged == "fill" else []
-                writer.writerows((each + [""] * width)[:width] for each in (*waiting, cells))
-                footer.clear()
-        if footer:
-            self.cells.note(footer_note(len(footer), self._file, footer[0].cells[0]))
-        return text.getvalue().encode()
+    def _decimal_shown(self, table: Any, body: _Body) -> str | None:
+        """The mark that the other rows show, where the first show none."""
+        if body.sep == "," and not body.has_quotes:
+            return None
+        texts = [column for column in table.columns if pa.types.is_string(column.type)]
+        marked = [column.filter(pc.match_substring_regex(column, "^[^A-Za-z]*[0-9][.,][0-9]")) for column in texts]
+        shown = (cell.strip() for each in marked for cell in pc.unique(each)[:_HEAD_CHARACTERS].to_pylist())
+        return patterns.decimal_mark(shown)
 
-    def _ragged(self, record: Record, width: int) -> DataError:
-        shown = self._sep.join(record.cells)[:80]
-        remedy = f"{option('ragged', 'fill')} to take the absent cells as missing, or " * (len(record.cells) < width)
-        return DataError(
-            f"Line {record.line} of {self._file} has {counted(len(record.cells), 'cell')}, but the table has "
-            f"{counted(width, 'column')}: {shown!r}. Correct it, or give {remedy}{option('ragged', 'skip')} "
-            f"to leave such rows out. If {self._sep!r} is not the separator, give sep (--sep)."
-        )
+    def _with_codes(self, table: Any, body: _Body) -> Any:
+        """Turns back into text each column of numbers that has a code in some row."""
+        if fields := may_hide_codes(table, body.text, body.sep, self._layout.codes):
+            for at, written in zip(fields, self._as_written(body, fields).columns):
+                if matches(pc.utf8_trim_whitespace(pc.unique(written)), patterns.CODE).any():
+                    table = table.set_column(at, str(at), blanked(written, self._options.missing_marks()))
+        return table
 
     def _check_quotes(self, table: Any) -> None:
         """A stray quote swallows the rows below it. Its cell then has a row's separators between line ends, or ends
         where the file does, or ends in one row at the very column where it began in another."""
         fields, sep = table.num_columns, self._sep
-        for at, (name, column) in enumerate(zip(self.layout.names, table.columns)):
+        for at, (name, column) in enumerate(zip(self._layout.names, table.columns)):
             if not pa.types.is_string(column.type) or fields < 2:
                 continue
             for cell in column.filter(pc.match_substring(column, "\n")).slice(0, 10_000).to_pylist():
@@ -168,17 +237,3 @@ class Delimited:
                         f"A stray quote in column {name!r} of {self._file} seems to swallow rows, from {cell[:60]!r}. "
                         "Correct it; or if that is one cell, give multiline=True (--multiline)."
                     )
-
-
-def _unescaped(line: str) -> str:
-    """R's write.table puts a backslash before a quote within a cell."""
-    return re.sub(r'\\"(?!$)', '""', line)
-
-
-def _is_markup(cells: list[str]) -> bool:
-    """A code fence, or the line that tells Excel the separator."""
-    return (
-        bool(cells)
-        and not any(cells[1:])
-        and (cells[0].startswith("```") or cells[0].lower() in ("sep=", "sep=,", "sep=;"))
-    )

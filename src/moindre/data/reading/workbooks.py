@@ -2,70 +2,100 @@
 
 import csv
 import io
-import warnings
 import zipfile
+from datetime import time, timedelta
 from typing import Any
 
-from moindre.core.errors import DataError, listing, suggestion
+from moindre.core.errors import DataError, counted
+from moindre.data.reading.choosing import chosen_name
 from moindre.data.reading.options import option
 
 MAX_BYTES = 2 * 2**30
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def _rows(book: Any, name: str, **options: Any) -> Any:
-    with warnings.catch_warnings():
-        # It announces a change in how merged cells are loaded, which nothing here uses.
-        warnings.filterwarnings("ignore", "The default load_merged_cells")
-        return book.get_sheet_by_name(name).to_python(**options)
+_DAY = timedelta(days=1)
+Rows = list[list[Any]]
 
 
 def sheet_as_text(raw: bytes, sheet: str | int | None, file: str, notes: list[str]) -> bytes:
-    """Without `sheet`, the first that holds a table of numbers."""
+    """Without `sheet`, the first visible one that holds a table of numbers."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if (
-            raw.startswith(SIGNATURES[0])
-            and sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(raw)).filelist) > MAX_BYTES
-        ):
+        members = zipfile.ZipFile(io.BytesIO(raw)).filelist if raw.startswith(b"PK") else []
+        if sum(each.file_size for each in members) > MAX_BYTES:
             raise DataError(f"{file} unpacks to more than the limit of {MAX_BYTES:,} bytes. Save it as CSV or Parquet.")
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        names = book.sheet_names
         name = (
-            _named(sheet, names, file)
-            if sheet is not None
-            else next((name for name in names if _is_table(book, name)), names[0])
+            _default_sheet(book, file, notes) if sheet is None else chosen_name(sheet, book.sheet_names, "sheet", file)
         )
-        rows = _rows(book, name, skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile, IndexError) as error:
-        raise DataError(
-            f"Cannot read {file} as a workbook: {str(error)[:200]}. If it is an archive, unpack it."
-        ) from None
-    if sheet is None and len(names) > 1:
-        other = next(each for each in names if each != name)
-        notes.append(f"Read the sheet {name!r} of {file}. For another, give {option('sheet', other)}.")
+        # The library does not give the merged cells of OpenDocument.
+        has_merges = all(each.filename != "content.xml" for each in members)
+        loaded = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        rows: Rows = loaded.to_python(skip_empty_area=False)
+        _fill_merged(rows, loaded.merged_cell_ranges if has_merges else [])
+    except (CalamineError, zipfile.BadZipFile) as error:
+        advice = " Delete the cells that lie far from the table." * ("Cell limit" in str(error))
+        raise DataError(f"Cannot read {file} as a workbook: {str(error)[:200]}.{advice}") from None
+    if n_columns := _rewrite_durations(rows):
+        notes.append(f"In {counted(n_columns, 'column')} of {file}, durations are read as numbers of days.")
     text = io.StringIO()
     csv.writer(text).writerows(map(_spelled, row) for row in rows)
     return text.getvalue().encode()
 
 
-def _named(sheet: str | int, names: list[str], file: str) -> str:
-    by_number = {str(number): name for number, name in enumerate(names, start=1)}
-    known = by_number | {name.casefold(): name for name in names}
-    if (found := (by_number if isinstance(sheet, int) else known).get(str(sheet).casefold())) is None:
-        sheets = listing(map(repr, names), 20)
-        raise DataError(
-            f"{file} has no sheet {sheet!r}. Its sheets, from 1, are {sheets}.{suggestion(str(sheet), names)}"
-        )
-    return found
+def _default_sheet(book: Any, file: str, notes: list[str]) -> str:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    hidden = [each.name for each in sheets if each.name not in visible]
+    filled = (name for name in visible if _first_rows(book, name))
+    name = next((name for name in visible if _is_table(_first_rows(book, name))), None) or next(filled, None)
+    if name is None:
+        advice = f" To read a hidden one, name it, as in {option('sheet', hidden[0])}." if hidden else ""
+        raise DataError(f"Every visible sheet of {file} is empty.{advice}")
+    if others := [each for each in (*visible, *hidden) if each != name]:
+        notes.append(f"Read the sheet {name!r} of {file}. For another, give {option('sheet', others[0])}.")
+    return str(name)
 
 
-def _is_table(book: Any, name: str) -> bool:
-    rows = _rows(book, name, nrows=100)
-    return sum(any(type(cell) in (int, float) for cell in row) for row in rows) > 1 or (
-        len(rows) > 9 and len(rows[0]) > 1
-    )
+def _first_rows(book: Any, name: str) -> Rows:
+    return book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=100)  # type: ignore[no-any-return]
+
+
+def _is_table(rows: Rows) -> bool:
+    n_numeric = sum(any(type(cell) in (int, float, timedelta) for cell in row) for row in rows)
+    return n_numeric > 1 or (len(rows) > 9 and len(rows[0]) > 1)
+
+
+def _fill_merged(rows: Rows, ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A cell that spans several rows stands in each. A row with nothing else, as under a tall title, stays empty."""
+    is_filled = [any(cell != "" for cell in row) for row in rows] if ranges else []
+    for (top, left), (bottom, _) in ranges:
+        for at in range(top + 1, min(bottom + 1, len(rows))):
+            if is_filled[at] and left < len(rows[at]):
+                rows[at][left] = rows[top][left]
+
+
+def _rewrite_durations(rows: Rows) -> int:
+    """As numbers of days, like those of a frame. Gives how many columns had any.
+
+    One in a format such as mm:ss arrives as a time of day. It is told by the durations beside it, or by a column that
+    never reaches one o'clock.
+    """
+    count = 0
+    for column, cells in enumerate(zip(*rows)):
+        kinds = set(map(type, cells))
+        if timedelta in kinds or (time in kinds and not any(cell.hour for cell in cells if type(cell) is time)):
+            count += 1
+            for row in rows:
+                row[column] = _in_days(row[column])
+    return count
+
+
+def _in_days(cell: Any) -> Any:
+    if type(cell) is time:
+        cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second, microseconds=cell.microsecond)
+    return cell / _DAY if type(cell) is timedelta else cell
 
 
 def _spelled(cell: Any) -> Any:

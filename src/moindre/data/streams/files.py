@@ -9,7 +9,8 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Self
 
@@ -21,11 +22,13 @@ from moindre.core.memory import check_room
 from moindre.core.progress import Progress
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import map_reduce, n_threads
-from moindre.data.files import columns_of_parquet, open_parquet, read_pieces, reading
+from moindre.data.files import open_file, read_pieces, reading
 from moindre.data.joining import joined
+from moindre.data.reading.columnar import FrameSchema, open_parquet
 from moindre.data.reading.options import ReadOptions, option
 from moindre.data.streams.kinds import concatenated, kind_of, parquet_kinds
-from moindre.data.streams.paths import is_large, partition_keys, signature, stamp_of, unpacked_size
+from moindre.data.streams.partitions import partition_keys
+from moindre.data.streams.paths import Located, is_large, is_parquet, is_read_at_once, locate, stamp_of, unpacked_size
 from moindre.data.streams.spill import Spill
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
@@ -43,33 +46,54 @@ class _Part(NamedTuple):
     batches: Callable[[Sequence[str], int], Iterator[Any]]
 
 
+def open_paths(given: Any, options: ReadOptions) -> "Table | Files":
+    """A path, a pattern, a folder, or a list of them."""
+    located = locate(given)
+    return open_file(located.paths[0], options) if is_read_at_once(located.paths) else Files(located, options)
+
+
 class Files(Stream):
-    def __init__(self, paths: list[str], options: ReadOptions) -> None:
+    def __init__(self, located: Located, options: ReadOptions) -> None:
         # The rows may be read again after a change of directory.
-        paths = list(map(os.path.abspath, paths))
-        self._paths, self._options, self._starts = paths, options, [0]
-        common = os.path.commonpath([os.path.dirname(path) for path in paths])
-        self._labels = {path: os.path.relpath(path, common) for path in paths}
+        self._paths = paths = list(map(os.path.abspath, located.paths))
+        self._options = options
+        self._folder_notes = located.notes
+        self._labels = {path: os.path.relpath(path, located.root) for path in paths}
         self._stamps = {path: stamp_of(path) for path in paths}
-        self._parquet = {path: _open_parquet(path) for path in paths if signature(path) == b"PAR1"}
-        self._keys = partition_keys(list(self._parquet), common)
+        self._parquet = {path: _open_parquet(path) for path in paths if is_parquet(path)}
+        self._schemas = {path: FrameSchema(source.schema_arrow) for path, source in self._parquet.items()}
+        self._keys = partition_keys(self._schemas, located.root)
         if self._parquet:
             options.check_none_given("The files are Parquet")
-        self.file, self.names = self._labels[paths[0]], tuple(self._names_in(paths[0]))
-        self._own_names = dict(zip(self.names, self.names))  # from a formula's spelling to the files'
+        self.file = self._labels[paths[0]]
+        self._columns = self._names_in(paths[0])
+        self.adopt_spellings(())
+        self._starts = [0]
         self._parts: list[_Part] | None = None
         self._kinds: dict[str, tuple[str, str]] = {}  # with the file that first showed it
         self._spill: Spill | None = None
-        self._passes, self._seconds = 0, 0.0
+        self._passes = 0
+        self._seconds = 0.0
 
     def _names_in(self, path: str) -> list[str]:
-        if path in self._parquet:
-            return list(dict.fromkeys([*columns_of_parquet(self._parquet[path]), *self._keys[path]]))
-        return next(read_pieces(path, self._options)).names
+        if path not in self._parquet:
+            return next(read_pieces(path, self._options, self._labels[path])).names
+        schema = self._schemas[path]
+        names = dict.fromkeys([*schema.names, *self._keys[path]])
+        # In the frame's order, where that was recorded.
+        return list(dict.fromkeys([*(name for name in schema.pandas_columns if name in names), *names]))
+
+    @property
+    def index_names(self) -> list[str]:
+        """The columns that hold a pandas frame's row labels."""
+        return self._schemas[self._paths[0]].index if self._paths[0] in self._schemas else []
 
     def adopt_spellings(self, wanted: Sequence[str]) -> None:
-        names = respelled(self.names, wanted)
-        self._own_names, self.names = dict(zip(names, map(self._own_names.__getitem__, self.names))), names
+        """Row labels are among the `names` only if they are wanted."""
+        folded = set(map(str.casefold, wanted))
+        own = (*self._columns, *(name for name in self.index_names if name.casefold() in folded))
+        self.names = respelled(own, wanted)
+        self._own_names = dict(zip(self.names, own))  # from a formula's spelling to the files'
 
     def _size(self, names: Sequence[str]) -> float:
         return sum(
@@ -90,23 +114,40 @@ class Files(Stream):
         chosen = object.__new__(type(self))
         vars(chosen).update(vars(self), names=tuple(names))
         if self._parts is None:
-            chosen._kinds, chosen.notes = {}, []
-            chosen._spill = Spill() if may_spill and len(self._parquet) < len(self._paths) else None
-            with Progress("reading", sum(map(unpacked_size, self._paths))) as progress:
-                chosen._parts = [
-                    part for path in self._paths for part in chosen._parts_of(path, progress) if part.n_rows
-                ]
+            chosen._parts = chosen._all_parts(may_spill)
         chosen._starts = [0, *itertools.accumulate(part.n_rows for part in chosen._parts or ())]
         chosen.n_rows = chosen._starts[-1]
         chosen.name_row = _RowNames(chosen._starts, [(part.file, part.first_row) for part in chosen._parts or ()])
         return chosen
 
+    def _all_parts(self, may_spill: bool) -> list[_Part]:
+        """A piece of text may be unclear until later ones settle it. Then all are parsed again, in that knowledge."""
+        try:
+            return self._parts_in_order(may_spill)
+        except DataError:
+            texts = [path for path in self._paths if path not in self._parquet]
+            if not texts:
+                raise
+        for path in texts:
+            for piece in read_pieces(path, self._options, self._labels[path]):
+                for name in set(piece.names).intersection(map(self._own_names.__getitem__, self.names)):
+                    with suppress(DataError):
+                        piece.column(piece.names.index(name))
+        return self._parts_in_order(may_spill)
+
+    def _parts_in_order(self, may_spill: bool) -> list[_Part]:
+        self._kinds = {}
+        self.notes = self._folder_notes
+        self._spill = Spill() if may_spill and len(self._parquet) < len(self._paths) else None
+        with Progress("reading", sum(map(unpacked_size, self._paths))) as progress:
+            return [part for path in self._paths for part in self._parts_of(path, progress) if part.n_rows]
+
     def _parts_of(self, path: str, progress: Progress) -> list[_Part]:
         if path not in self._parquet:
-            return self._parse(path, self._options, progress)
+            return self._parse(path, progress)
         source, file = self._parquet[path], self._labels[path]
-        self._check_columns(file, self._names_in(path))
-        own, keys = {name: self._own_names[name] for name in self.names}, self._keys.get(path, {})
+        own, keys = {name: self._own_names[name] for name in self.names}, self._keys[path]
+        self._check_columns(file, self._names_in(path), self._schemas[path].index)
         self._check_kinds(file, parquet_kinds(source, {name: own[name] for name in own if own[name] not in keys}))
         self._check_kinds(file, {name: kind_of(keys[own[name]].type) for name in own if own[name] in keys})
         parts, groups, first, count = [], [], 0, 0
@@ -120,7 +161,9 @@ class Files(Stream):
 
     def _parquet_reader(self, path: str, groups: list[int]) -> Callable[[Sequence[str], int], Iterator[Any]]:
         metadata = self._parquet[path].metadata
-        stamp, keys = self._stamps[path], self._keys[path]
+        stamp = self._stamps[path]
+        keys = self._keys[path]
+        schema = self._schemas[path]
         is_alone = self._parquet[path].num_row_groups < n_threads()
 
         def batches(names: Sequence[str], size: int) -> Iterator[Any]:
@@ -131,28 +174,23 @@ class Files(Stream):
             with reading(path), _open_parquet(path, metadata, close=False) as source:
                 stored = [name for name in names if name not in keys]
                 for batch in source.iter_batches(size, groups, stored, use_threads=is_alone):
+                    columns = {name: schema.restored(name, batch.column(name)) for name in stored}
                     for name in keys.keys() & names:
-                        batch = batch.append_column(name, pa.repeat(keys[name], batch.num_rows))
-                    yield batch
+                        columns[name] = keys[name].take(np.zeros(batch.num_rows, np.int8))
+                    yield pa.record_batch(columns)
 
         return batches
 
-    def _parse(self, path: str, options: ReadOptions, progress: Progress) -> list[_Part]:
-        file, parts, kinds = self._labels[path], [], dict[str, str | None]()
-        for piece in read_pieces(path, options, on_bytes=progress.advance):
+    def _parse(self, path: str, progress: Progress) -> list[_Part]:
+        file, parts = self._labels[path], []
+        for piece in read_pieces(path, self._options, file, on_bytes=progress.advance):
             self._check_columns(file, piece.names)
             table = piece.table()
-            columns = {self._own_names[name]: table.raw(self._own_names[name]) for name in self.names}
-            found = {
-                name: kind_of(columns[own].type)
-                for name in self.names
-                if columns[own := self._own_names[name]].null_count < piece.n_rows
-            }
-            if mixed := [self._own_names[name] for name, kind in found.items() if kinds.setdefault(name, kind) != kind]:
-                # Labels that looked like numbers in one piece are labels in all.
-                return self._parse(path, replace(options, known_text=(*options.known_text, *mixed)), progress)
-            parts.append(_Part(file, piece.first_row, piece.n_rows, self._kept(pa.table(columns))))
-        self._check_kinds(file, kinds)
+            columns = {name: table.raw(self._own_names[name]) for name in self.names}
+            filled = {name: column for name, column in columns.items() if column.null_count < piece.n_rows}
+            self._check_kinds(file, {name: kind_of(column.type) for name, column in filled.items()})
+            kept = self._kept(pa.table({self._own_names[name]: column for name, column in columns.items()}))
+            parts.append(_Part(file, piece.first_row, piece.n_rows, kept))
         self.notes = [*self.notes, *piece.notes]
         return parts
 
@@ -162,11 +200,11 @@ class Files(Stream):
         mapped = self._spill.keep(table)
         return lambda names, _: iter([mapped().select(names)])
 
-    def _check_columns(self, file: str, names: list[str]) -> None:
-        first, own = self._own_names.values(), set(names)
-        if lacking := [name for name in first if name not in own]:
+    def _check_columns(self, file: str, names: list[str], index: Sequence[str] = ()) -> None:
+        known = {*names, *index}
+        if lacking := [name for name in self._own_names.values() if name not in known]:
             raise DataError(f"The files disagree: {file} lacks {listing(map(repr, lacking))}, which {self.file} has.")
-        if extra := own.difference(first):
+        if extra := set(names).difference(self._own_names.values()):
             raise DataError(
                 f"The files disagree: {file} has {listing(map(repr, sorted(extra)))}, which {self.file} lacks."
             )
@@ -180,7 +218,19 @@ class Files(Stream):
                 )
 
     def labelled_columns(self) -> list[str]:
-        return [name for name in self.names if self._kinds.get(name, ("",))[0] in ("text", "booleans")]
+        categorical = {name for schema in self._schemas.values() for name in schema.categorical}
+        return [
+            name
+            for name in self.names
+            if self._kinds.get(name, ("",))[0] in ("text", "booleans") or self._own_names[name] in categorical
+        ]
+
+    def tables(self) -> Iterator[Table]:
+        """The selected rows, in order, as at least one table."""
+        if not self.n_rows:
+            yield self.load(self.names)
+        for at in range(len(self._starts) - 1):
+            yield from map(self._described, self._tables(at, self.names))
 
     def _tables(self, at: int, names: Sequence[str], size: int | None = None) -> Iterator[Table]:
         part, done, own = (self._parts or [])[at], 0, [self._own_names[name] for name in names]
@@ -228,7 +278,18 @@ class Files(Stream):
         for name in names:
             if any(pa.types.is_dictionary(batch.raw(name).type) for batch in batches):
                 table.columns[name] = joined([batch.column(name) for batch in batches], name)
-        table.code, table.notes, table.name_row = self.code, list(chosen.notes), chosen.name_row
+        table.code = self.code
+        table.name_row = chosen.name_row
+        return chosen._described(table)
+
+    def prototype(self) -> Table:
+        return self._described(super().prototype())
+
+    def _described(self, table: Table) -> Table:
+        """With what was learned in reading the files."""
+        table.notes = list(self.notes)
+        table.units = self._options.settled.units
+        table.is_tidied = not self._parquet
         return table
 
 

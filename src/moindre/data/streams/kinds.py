@@ -7,6 +7,7 @@ import pyarrow as pa
 
 
 def kind_of(arrow_type: Any) -> str | None:
+    """A dictionary holds labels, and so counts as text."""
     tests = {
         None: pa.types.is_null,
         "numbers": lambda each: pa.types.is_integer(each) or pa.types.is_floating(each) or pa.types.is_decimal(each),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from moindre.core.arrays import Array
 from moindre.core.summaries import Summary, merge
 from moindre.data.columns import Column, Factor, recode
 from moindre.data.joining import MOST_LEVELS, Distinct, PieceLevels, joined
-from moindre.data.spelling import stray_labels
 from moindre.data.table import Chunk, Table
 
 SAMPLE_ROWS = 4_096
@@ -90,10 +88,7 @@ class Stream:
             return Table(self.names, 0, None)
         table = self.sample(SAMPLE_ROWS)
         factors = self._empty_factors(table)
-        if strays := self._stray_rows(factors):
-            table = self.take(np.union1d(table.index, strays))
         table.stream = self
-        table.notes = list(self.notes)
         for name, factor in factors.items():
             table.columns[name] = Factor(recode(table.column(name), factor.levels), factor.levels, factor.kind)
             if len(factor.levels) > MOST_LEVELS:
@@ -117,17 +112,6 @@ class Stream:
                 found.distinct = Distinct([*found.distinct.seen, *own.levels])
             factors[name] = Factor(np.empty(0, np.intp), *found.settled(name))
         return factors
-
-    def _stray_rows(self, factors: dict[str, Factor]) -> list[int]:
-        """The first row of text among numbers in each column. The sample must hold it, for the error to name it."""
-        marked = {name: stray_labels(each.levels) for name, each in factors.items() if each.kind == "text"}
-        strays = {name: tuple(compress(factors[name].levels, own)) for name, own in marked.items() if own.any()}
-
-        def firsts_in(piece: Table) -> tuple[list[int], ...]:
-            found = (np.flatnonzero(recode(piece.column(name), own) >= 0) for name, own in strays.items())
-            return tuple((piece.start + rows[:1]).tolist() for rows in found)
-
-        return [rows[0] for rows in self.map(firsts_in, list(strays))] if strays else []
 
     def __reduce__(self) -> Any:
         """A worker, or a pickled fit, gets no way back to the rows."""

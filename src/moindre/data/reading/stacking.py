@@ -1,0 +1,73 @@
+"""Tells apart tables that stand one below another. A new one starts with a gap or a title, and then a header."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from moindre.data.reading.patterns import is_value, is_word
+from moindre.data.reading.records import Record
+
+_MOST_HEADING_ROWS = 50
+
+
+def numbered(records: Iterable[Record], header: Record | None = None) -> Iterator[tuple[int, Record]]:
+    """Each record, after the number of its table from 0. `header` is that of the first, if they begin below it."""
+    number = 0
+    previous = None  # the last row that had a value
+    waiting: list[Record] = []
+    for record in records:
+        waiting.append(record)
+        if any(map(is_value, record.cells)):
+            if previous is not None and _is_heading(waiting, previous, header):
+                number += 1
+            previous = record
+        elif len(waiting) < _MOST_HEADING_ROWS:
+            continue
+        yield from ((number, each) for each in waiting)
+        waiting.clear()
+    yield from ((number, each) for each in waiting)
+
+
+def _is_heading(records: list[Record], previous: Record, header: Record | None) -> bool:
+    """Whether these start a table. Only the last has values."""
+    gap = next((at for at, each in enumerate(records[:-1]) if each.n_filled < 2), None)
+    if gap is None:
+        return False
+    row = records[-1].cells
+    places = [at for at, cell in enumerate(row) if is_value(cell)]
+    beside = {*places, *(at for at, cell in enumerate(previous.cells) if is_value(cell))}
+    for at, record in enumerate(records[gap + 1 :], gap + 1):
+        cells = record.cells
+        if header is not None and _is_like(cells, header.cells):
+            return True
+        words = {cells[place] for place in beside if place < len(cells) and is_word(cells[place])}
+        # One word may be a remark in a row of data, unless something else has changed too.
+        is_set_off = any(each.n_filled == 1 for each in records[:at]) or _reach(cells) != _reach(previous.cells)
+        if record.n_filled > 1 and len(words) >= max(len(places) - (0 in places), 1 if is_set_off else 2):
+            return True
+    return False
+
+
+def _is_like(cells: list[str], names: list[str]) -> bool:
+    """The same names again, or for a header of years, the same first name."""
+    return len(names) > 1 and (cells[1:] == names[1:] or (cells[:1] == names[:1] and is_word(names[0])))
+
+
+def _reach(cells: list[str]) -> int:
+    return max((at for at, cell in enumerate(cells) if cell), default=0)
+
+
+def main_table(records: list[Record], is_first: bool) -> list[Record]:
+    """The filled records of the first table; unless `is_first`, of the first that is more than a preamble."""
+    groups = groupby(numbered(records), itemgetter(0))
+    tables = [[each for _, each in group if any(each.cells)] for _, group in groups]
+    while len(tables) > 1 and not is_first and _is_preamble(tables[0], tables[1]):
+        del tables[0]
+    return tables[0]
+
+
+def _is_preamble(table: list[Record], following: list[Record]) -> bool:
+    """A single row of facts, or a short list of them with a name before each."""
+    facts = [each for each in table if any(map(is_value, each.cells))]
+    is_list = all(each.n_filled <= 2 and is_word(each.cells[0]) for each in facts)
+    return len(facts) < 2 or (is_list and 2 * len(table) < len(following))
