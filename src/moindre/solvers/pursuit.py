@@ -15,8 +15,8 @@ from moindre.solvers.ridge_functions import SMOOTHERS, RidgeFunction, Term, with
 _MAX_STEPS, _MAX_CYCLES = 20, 40
 _TRIAL_ROWS = 4_000
 # A call to the smoother cannot be interrupted, so its steps take about this many rows x columns ** 2.
-_WORK_PER_CALL = 2_000_000_000
-_SMOOTHING_COLUMNS = 30  # what smoothing costs, as if it were more columns
+_WORK_PER_CALL = 10_000_000_000
+_SMOOTHING_COLUMNS = 12  # what smoothing costs, as if it were more columns
 
 
 class Stage(NamedTuple):
