@@ -73,7 +73,7 @@ def choose_folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: s
         own = random_folds(strata, n_folds, seed)
     else:
         own = given_folds(source.column(foldid if source.is_streamed else FOLDS), data.positions, source)
-    if codes is None and data.family != "gaussian":
+    if codes is None and data.family != "gaussian" and data.intercept:
         own = _sharing_events(data, own, seed if foldid is None else None)
     n_folds, n_strata = int(own.max()), int(strata.max()) + 1
     counts = np.bincount(own * (n_strata + 1) + strata + 1, minlength=(n_folds + 1) * (n_strata + 1))
@@ -97,9 +97,9 @@ def choose_folds(data: NetData, foldid: Any, n_folds: int, seed: int, measure: s
 
 
 def _sharing_events(data: NetData, folds: Array, seed: int | None) -> Array:
-    """Counts that are all zero have no finite fit, nor have proportions that are all one.
+    """Counts that are all zero have no finite intercept, nor have proportions that are all one.
 
-    So where one fold holds every other row, random folds, which have a `seed`, are drawn again to spread those rows.
+    Random folds, which have a `seed`, are drawn again if one of them holds all the rows that prevent this.
     """
     y, has_weight = data.rows.collect(lambda block: np.column_stack([block.y, block.row_weights > 0])).T
     kinds = {"above zero": y > 0} | ({"below one": y < 1} if data.family == "binomial" else {})

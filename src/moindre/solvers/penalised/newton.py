@@ -36,7 +36,7 @@ _SLOW = 0.2
 STRICTER = 0.3
 _ORDER = 4  # how many solutions foretell the next
 # On a fine grid of lambdas, very many active variables are held only to glmnet's own rule: each may have this share of
-# `thresh` left to gain. Solving for their sum would double the time of the path.
+# `thresh` left to gain. Solving for their sum would take several times as long.
 _FINE_GRID, _EACH = 0.85, 0.02
 NO_START = "The model of the intercept alone did not converge. Check the response, and the units of any offset."
 
