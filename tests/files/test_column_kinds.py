@@ -29,6 +29,7 @@ COLUMNS = {
     "few numbers and a word": (lambda at: f"{at % 3}", "4+", "O"),
     "boolean": (lambda at: "", "TRUE", "O"),
     "date": (lambda at: f"{at % 12 + 1}/{at % 11 + 1}/2024", "13/1/2024", "M"),
+    "time of day": (lambda at: f"{at % 3 + 9:02d}:30" if at > 300 else "", "18:00", "O"),
     "time with points": (lambda at: f"{at % 12 + 1:02d}.{at % 11 + 1:02d}.30", "18.00.00", "O"),
 }
 
@@ -104,5 +105,5 @@ def test_stray_text_is_found_below_many_words(saved):
 )
 def test_cells(cells, options, expected, saved):
     frame = md.read_table(saved("x,other\n" + "".join(f"{cell},NA\n" for cell in cells) + f"{cells[0]},a\n"), **options)
-    assert [str(cell).removesuffix(" 00:00:00") for cell in frame.x[:-1]] == expected
+    assert ["nan" if pd.isna(cell) else str(cell).removesuffix(" 00:00:00") for cell in frame.x[:-1]] == expected
     assert frame.other[:-1].isna().all()

@@ -39,6 +39,14 @@ def test_padded_labels(term, tmp_path):
         np.testing.assert_allclose(fit.predict(new), fit.fitted)
 
 
+def test_times_of_day_stay_as_written(tmp_path):
+    frame = FRAME.assign(clock=["09:30", "18:00"] * 30)
+    frame.to_csv(path := tmp_path / "table.csv", index=False)
+    assert_same_fit("y ~ clock", path, frame)
+    with_seconds = md.lm("y ~ clock", frame.assign(clock=frame.clock + ":00"))
+    np.testing.assert_allclose(with_seconds.predict(path), with_seconds.fitted)
+
+
 def test_padded_labels_in_a_comparison(tmp_path):
     frame = FRAME.assign(g=["WD ", "New", "COD"] * 20)
     frame.to_csv(path := tmp_path / "table.csv", index=False)

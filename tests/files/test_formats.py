@@ -37,6 +37,7 @@ WRITERS = {
     "spss": lambda path: pyreadstat.write_sav(FRAME, path),
     "compressed spss": lambda path: pyreadstat.write_sav(FRAME, path, compress=True),
     "sas transport": lambda path: pyreadstat.write_xport(FRAME, path),
+    "sas": lambda path: pyreadstat.write_sas7bdat(FRAME, path),
     "feather": FRAME.to_feather,
     "json lines": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "gzipped json lines": lambda path: FRAME.to_json(path, orient="records", lines=True, compression="gzip"),
@@ -67,6 +68,7 @@ def test_a_file_that_is_cut_short(name, tmp_path):
     [
         (zipped({"a.csv": CSV, "b.csv": CSV}), "holds 'a.csv' and 'b.csv', but must hold one table"),
         (FRAME.to_json(orient="records"), "is a JSON array"),
+        ('# Exported today\n{"x": 1}\n{"x": 2}\n', "looks like JSON Lines"),
         ('{"x": 1}\n{"x": "a"}\n', "changed from number to string"),
     ],
 )
@@ -76,8 +78,8 @@ def test_what_is_not_one_table(content, message, saved):
 
 
 def test_json_lines_with_inner_objects_and_late_fields(saved):
-    frame = md.read_table(saved('{"a": {"b": 1}}\n{"a": {"b": 2.5}, "c": "x"}\n'))
-    assert frame.fillna("").to_dict("list") == {"a.b": [1, 2.5], "c": ["", "x"]}
+    frame = md.read_table(saved('{"a": {"b": 1}}\n{"a": {"b": 2.5}, "c": "NaN"}\n{"c": NaN}\n'))
+    assert frame.astype(object).fillna("").to_dict("list") == {"a.b": [1, 2.5, ""], "c": ["", "NaN", ""]}
 
 
 @pytest.fixture(params=["stata", "spss"])

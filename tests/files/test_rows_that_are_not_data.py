@@ -40,7 +40,7 @@ FILES = {
     "a preamble": (f"Station,Vienna\nLatitude,48.2\nLongitude,16.3\n\nt,v\n{YEARS}", 3),
     "one row of facts": (f"latitude,longitude,zone\n52.5,13.4,GMT\n\nt,v\n{DAYS}", 2),
     "a second table": (f"t,v\n{YEARS}\nAnnual figures\nt,w\n{YEARS}", 16),
-    "a second table of the same names": (f"t,v\n{YEARS}\nt,v\n{YEARS}", 15),
+    "an open quote in a comment": ('# From "a report\nt v\n' + YEARS.replace(",", " ") + '# and "another\n', 2),
     "a wider and longer table": (f"t,v\n{YEARS}\na,b,c\n" + rows(lambda at: f"{at},1,2", 60), 61),
     "a padded second table": (f"g,v,\n{NAMED.replace(chr(10), ',' + chr(10))},,\nstatistic,a,b\nmean,1,2\n", 2),
     "totals above a second table": (f"g,v\n{NAMED}Total,98\n\nOthers\ng,v\n{NAMED}", 17),
@@ -71,6 +71,13 @@ def test_far_below_the_first_rows(ending, piece_bytes, saved, monkeypatch):
     pieces = list(files.read_pieces(path, ReadOptions()))
     assert sum(piece.n_rows for piece in pieces) == 450
     assert count_left_out(pieces[-1].notes) == len([line for line in ending.splitlines() if line])
+
+
+def test_a_second_table_that_may_be_a_second_page(saved):
+    path = saved(f"t,v\n{YEARS}\nt,v\n{YEARS}")
+    with pytest.warns(md.FitWarning, match="Skipped 15 rows .* keep_footer=True"):
+        assert md.read_table(path).v.tolist() == HALVES
+    assert md.read_table(path, keep_footer=True).v.tolist() == 2 * HALVES
 
 
 def test_a_second_table_under_years(saved):

@@ -1,5 +1,6 @@
 """Matches the labels of new rows to those of the fit. A file's lose their padding, and a frame's keep it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -13,6 +14,7 @@ from moindre.design.freezing import AsText
 from moindre.design.variables import Variable
 from moindre.formula.syntax import Chain, Constant, Learned, Name, walk
 
+_WHOLE_MINUTE = re.compile("^([0-9]{2}:[0-9]{2}):00$")
 Labels = dict[str, dict[str, None]]  # for each column of text, its labels in order
 
 
@@ -55,6 +57,11 @@ def _texts(values: tuple[Level | None, ...]) -> list[str]:
     return [value for value in values if isinstance(value, str)]
 
 
+def _essence(spelled: str) -> str:
+    """Some readers give a time of day its seconds, and so 18:30:00 is 18:30."""
+    return _WHOLE_MINUTE.sub(r"\1", tidied(spelled))
+
+
 def match_labels(table: Table, design: Design) -> None:
     """A label that the model does not know takes the spelling of the one that differs from it only in padding."""
     # Between two frames, a comparison with text is exact, as it was in the fit.
@@ -65,9 +72,9 @@ def match_labels(table: Table, design: Design) -> None:
             continue
         alike = defaultdict(list)
         for each in known:
-            alike[tidied(each)].append(each)
+            alike[_essence(each)].append(each)
         twins = {key: own[0] for key, own in alike.items() if len(own) == 1}
-        levels = [level if level in known else twins.get(tidied(label(level)), level) for level in column.levels]
+        levels = [level if level in known else twins.get(_essence(label(level)), level) for level in column.levels]
         if levels != list(column.levels):
             distinct = tuple(dict.fromkeys(levels))
             codes = recode(Factor(column.codes, tuple(levels), column.kind), distinct)

@@ -51,9 +51,6 @@ class CellReader:
     def typed(self, name: str, column: Any, first_row: int) -> Any:
         if pa.types.is_null(column.type):
             return column.cast(pa.float64())
-        if pa.types.is_time(column.type):
-            self._settled.with_labels.add((self._file, name))
-            return column.cast(pa.string())
         if not pa.types.is_string(column.type):
             self._accept(name, column)
             return column

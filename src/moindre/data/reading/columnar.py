@@ -1,5 +1,6 @@
 """Parquet, Feather and JSON Lines, which Arrow reads. A frame that was saved gets its own columns back."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from moindre.data.reading.piece import Piece
 
 PIECE_ROWS = 2**17
 _JSON_BLOCK_BYTES = 2**24
+_STRING_OR_NAN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|NaN')
 
 
 class FrameSchema:
@@ -111,7 +113,11 @@ def read_json_lines(stream: Any, file: str, notes: list[str]) -> Piece:
     """A field of an inner object becomes a column such as address.city."""
     from pyarrow import json
 
-    table = json.read_json(pa.BufferReader(stream.read()), json.ReadOptions(block_size=_JSON_BLOCK_BYTES))
+    text = stream.read()
+    if b"NaN" in text:
+        # Python writes it, though JSON has no such value.
+        text = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", text)
+    table = json.read_json(pa.BufferReader(text), json.ReadOptions(block_size=_JSON_BLOCK_BYTES))
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return Piece(table.column_names, table.num_rows, table.column, file, notes)

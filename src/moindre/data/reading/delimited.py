@@ -80,6 +80,8 @@ class _Delimited:
             raise DataError(f"{file} is empty.")
         if "".join(head[:4]).count("\0") > 2:
             raise DataError(f"{file} is not a table in a format that moindre reads, such as CSV, Excel or Parquet.")
+        if 2 * sum(line.startswith('{"') for line in head) > len(head):
+            raise DataError(f"{file} looks like JSON Lines, but its first line is no object. Remove what is not JSON.")
         self._sep = options.sep or find_separator(head)
         self._block = min(max(2**20, 256 * max(map(len, head))), 2**30)
         self._layout = find_layout(list(records_of(head, self._sep, file)), options, file)
@@ -131,7 +133,7 @@ class _Delimited:
         if is_first and self._cells.numbers.decimal is None and (mark := self._decimal_shown(table, body)):
             self._cells.numbers.decimal = mark
             table = self._parsed(body)
-        table = self._with_codes(table, body)
+        table = self._with_labels(table, body)
         if body.has_quotes and not self._options.multiline:
             self._check_quotes(table)
         self._skipped = 0
@@ -161,7 +163,7 @@ class _Delimited:
 
     def _parsed(self, body: _Body) -> Any:
         names, options = self._layout.names, self._options
-        texts = [at for at, name in enumerate(names) if self._cells.is_text(name) or at in self._layout.codes]
+        texts = [at for at, name in enumerate(names) if self._cells.is_text(name) or at in self._layout.labelled]
         # Arrow has one list of marks for all the columns.
         is_alike = all(options.missing_marks(names[at]) == options.missing_marks() for at in texts)
         decimal = self._cells.numbers.decimal
@@ -213,11 +215,12 @@ class _Delimited:
         shown = (cell.strip() for each in marked for cell in pc.unique(each)[:_HEAD_CHARACTERS].to_pylist())
         return patterns.decimal_mark(shown)
 
-    def _with_codes(self, table: Any, body: _Body) -> Any:
-        """Turns back into text each column of numbers that has a code in some row."""
-        if fields := may_hide_codes(table, body.text, body.sep, self._layout.codes):
+    def _with_labels(self, table: Any, body: _Body) -> Any:
+        """Turns back into text the times of day, and each column of numbers that has a code in some row."""
+        times = [at for at, kind in enumerate(table.schema.types) if pa.types.is_time(kind)]
+        if fields := times + may_hide_codes(table, body.text, body.sep, self._layout.labelled):
             for at, written in zip(fields, self._as_written(body, fields).columns):
-                if matches(pc.utf8_trim_whitespace(pc.unique(written)), patterns.CODE).any():
+                if at in times or matches(pc.utf8_trim_whitespace(pc.unique(written)), patterns.CODE).any():
                     table = table.set_column(at, str(at), blanked(written, self._options.missing_marks()))
         return table
 

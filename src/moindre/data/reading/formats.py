@@ -40,7 +40,7 @@ _SIGNATURES = {
     Format.SPSS: rb"\$FL[23]@",
     Format.SAS: rb"\x00{12}\xc2\xea\x81\x60",
     Format.SAS_TRANSPORT: rb"HEADER RECORD\*{7}LIB",
-    Format.R: rb"RD[XAB][23]\n|X\n\x00\x00\x00[\x02\x03]|A\n[23]\n[0-9]{6}\n[0-9]{6}\n",
+    Format.R: rb"RD[XAB][23]\n|X\n\x00{3}[\x02\x03]|B\n[\x02\x03]\x00{3}|A\n[23]\n[0-9]{6}\n[0-9]{6}\n",
 }
 # By the module of the standard library that opens each.
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\x00"}
@@ -84,7 +84,7 @@ def unpacked(stream: Any, file: str, notes: list[str]) -> Iterator[Any]:
 def _only_table(archive: zipfile.ZipFile, file: str, notes: list[str]) -> Any:
     paths = {each.filename: PurePosixPath(each.filename) for each in archive.infolist() if not each.is_dir()}
     visible = [name for name, path in paths.items() if not path.name.startswith(".")]
-    about = [name for name in visible if _ABOUT.match(paths[name].name)]
+    about = [name for name in visible if len(visible) > 1 and _ABOUT.match(paths[name].name)]
     tables = [name for name in visible if name not in about]
     if len(tables) != 1:
         names = listing(map(repr, visible)) or "nothing"

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from moindre.core.errors import DataError, counted
+from moindre.core.errors import DataError, Doubt, counted
 from moindre.data.reading import patterns
 from moindre.data.reading.footers import is_empty
 from moindre.data.reading.layout import Layout
@@ -150,20 +150,23 @@ class IrregularRows:
 
     def notes(self) -> list[str]:
         """Once the last piece is read."""
-        following = self._next_header
-        other = "" if following is None else f" To read that, give {option('header', following.line)}."
         reasons = [
             (self._comments, "as comments."),
             (self._headers, "as the header again."),
             (self._ragged, "for having too few or too many cells."),
             (self._footer, f"as footnotes. {KEEP}"),
-            (self._below, f"as another table.{other}"),
         ]
-        return [
-            f"Skipped {counted(rows.count, 'row')} of {self._file}, from {rows.first}, {reason}"
-            for rows, reason in reasons
-            if rows.count
-        ]
+        notes = [rows.note(self._file, reason) for rows, reason in reasons if rows.first]
+        return [*notes, self._note_on_next_table()] if self.is_over else notes
+
+    def _note_on_next_table(self) -> str:
+        header, following = self._layout.header, self._next_header
+        advice = "" if following is None else f" To read that, give {option('header', following.line)}."
+        note = self._below.note(self._file, f"as another table.{advice}")
+        if header and following and following is self._below.first and following.cells == header.cells:
+            # With the same names and no title, it may be the next page.
+            return Doubt(f"{note} {KEEP}")
+        return note
 
 
 def _may_have_words(column: Any) -> bool:
@@ -177,8 +180,13 @@ def _may_have_words(column: Any) -> bool:
 class _LeftOut:
     def __init__(self) -> None:
         self.count = 0
-        self.first = ""
+        self.first: Record | None = None
 
     def add(self, record: Record) -> None:
         self.count += 1
-        self.first = self.first or f"{record.opening!r} in line {record.line}"
+        self.first = self.first or record
+
+    def note(self, file: str, reason: str) -> str:
+        assert self.first is not None
+        start = f"{self.first.opening!r} in line {self.first.line}"
+        return f"Skipped {counted(self.count, 'row')} of {file}, from {start}, {reason}"

@@ -14,6 +14,7 @@ from moindre.data.reading.patterns import decimal_mark, is_code, is_value
 from moindre.data.reading.records import Record
 from moindre.data.reading.stacking import main_table
 
+_TIME_OF_DAY = re.compile("[0-9]{2}(:[0-9]{2}){1,2}")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
@@ -24,7 +25,7 @@ class Layout(NamedTuple):
     first_rows: Sequence[Record]
     shape: RowShape
     decimal: str | None
-    codes: set[int]  # the fields in which the first rows have digits that are labels
+    labelled: set[int]  # the fields whose first rows have codes or times of day, which Arrow must leave as text
     notes: list[str]
 
 
@@ -65,7 +66,7 @@ def find_layout(top: Sequence[Record], options: ReadOptions, file: str) -> Layou
         first_rows=body,
         shape=shape,
         decimal=options.decimal or decimal_mark(cell for _, cell in cells),
-        codes={at for at, cell in cells if is_code(cell)},
+        labelled={at for at, cell in cells if is_code(cell) or _TIME_OF_DAY.fullmatch(cell)},
         notes=notes,
     )
 

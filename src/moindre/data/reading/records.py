@@ -40,9 +40,17 @@ def lines_of(text: Any) -> io.TextIOWrapper:
 
 def records_of(lines: Iterable[str], sep: str, file: str, before: int = 0) -> Iterator[Record]:
     """`before` counts the lines of the file above these."""
-    reader = csv.reader(map(_spaced, lines) if sep == " " else lines, delimiter=sep, skipinitialspace=True)
+    line = before + 1  # where the record that is being read begins
+
+    def prepared() -> Iterator[str]:
+        for number, text in enumerate(lines, before + 1):
+            # A quote that a comment leaves open must not swallow the rows below it.
+            if number == line and text.startswith("# ") and text.count('"') % 2:
+                text = text.replace('"', "")
+            yield _spaced(text) if sep == " " else text
+
+    reader = csv.reader(prepared(), delimiter=sep, skipinitialspace=True)
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    line = before + 1
     try:
         for row in reader:
             if not _is_markup(cells := [cell.strip() for cell in row]):

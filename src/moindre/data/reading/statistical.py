@@ -43,7 +43,9 @@ def parsing(kind: Format, file: str) -> Iterator[None]:
     except (MoindreError, MemoryError):
         raise
     except Exception as error:
-        raise DataError(f"Cannot read {file} as {kind}: {str(error)[:200] or 'it is damaged'}.") from None
+        # Fitted models, and some packages' frames, hold objects that rdata does not know.
+        advice = " In R, save the table alone, as saveRDS(data.frame(x), file)." * (kind is Format.R)
+        raise DataError(f"Cannot read {file} as {kind}: {str(error)[:200] or 'it is damaged'}.{advice}") from None
 
 
 def read_stata(raw: bytes, file: str, notes: list[str]) -> Piece:

@@ -12,7 +12,12 @@ from moindre.data.reading.columnar import FrameSchema, sorted_categories
 from moindre.data.reading.matching import matches
 
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
-_TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+_TYPES = (
+    pa.int64(),
+    pa.float64(),
+    pa.bool_(),
+    *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("us", "ns")),
+)
 
 
 def partition_keys(schemas: Mapping[str, FrameSchema], root: str) -> dict[str, dict[str, Any]]:
