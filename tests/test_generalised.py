@@ -36,6 +36,9 @@ def test_working_response_is_the_derivative_of_the_deviance(name, link):
     _, root, pearson = family.working(y, weights, eta)
     above, below = (family.working(y, weights, eta + step).unit_deviance for step in (1e-6, -1e-6))
     np.testing.assert_allclose((above - below) / 2e-6, -2 * root * pearson, rtol=1e-5, atol=1e-7)
+    above, below = (np.multiply(*family.working(y, weights, eta + step)[1:]) for step in (1e-6, -1e-6))
+    information = family.information(eta, family.working(y, weights, eta))
+    np.testing.assert_allclose((below - above) / 2e-6, information, rtol=1e-5, atol=1e-7)
 
 
 @pytest.mark.parametrize("n_rows", [400, 60_000], ids=["small", "from-a-sample"])
@@ -92,9 +95,10 @@ def test_quasi_separation_is_found_however_the_fit_stops(base, family, limits):
     data.loc[data.g == "c", "y"] = 0
     with pytest.warns(md.FitWarning, match="Quasi-complete separation: g predicts 10 rows .* estimate for gc,"):
         fit = md.glm("y ~ x + g", data, family, **limits)
-    assert fit.tidy().p_value.isna().all()
+    assert fit.converged
+    assert fit.tidy().p_value.isna().tolist() == [False, False, False, True]
     others = md.glm("y ~ x + g", data[data.g != "c"], family).tidy()
-    pd.testing.assert_frame_equal(fit.tidy().iloc[:3, :3], others.iloc[:, :3], rtol=1e-5)
+    pd.testing.assert_frame_equal(fit.tidy().iloc[:3], others, rtol=1e-5)
 
 
 def is_separated(columns, y):
@@ -114,7 +118,7 @@ def test_separation_agrees_with_a_linear_programme(link):
                 fit = md.glm(x, y, "binomial", link)
             verdicts.append(is_separated(np.column_stack([np.ones(n_rows), x]), y))
             assert any("separation" in note for note in fit.notes) == verdicts[-1], trial
-            assert fit.converged != verdicts[-1], trial
+            assert fit.converged != any(note.startswith("Complete") for note in fit.notes), trial
     assert 30 < sum(verdicts) < 120
 
 

@@ -125,7 +125,7 @@ def written(folder, suffix, parts=PARTS):
 def test_large_files(name, suffix, large, tmp_path):
     fit = assert_same(name, written(tmp_path, suffix))
     assert fit._learning.source.is_streamed == (name not in ("ppr", "neuralnet"))
-    fit.save(tmp_path / "model")
+    fit.save(tmp_path / "model", keep_values=name == "gam-poisson")
     assert md.load(tmp_path / "model").summary() == pickle.loads(pickle.dumps(fit)).summary() == fit.summary()
 
 

@@ -20,6 +20,7 @@ def assert_near(found, wanted, share):
     np.testing.assert_allclose(found, wanted, rtol=0, atol=share * np.abs(wanted).max())
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the training range")
 @pytest.mark.parametrize("case", CASES, ids=[" ".join(map(str, [c["formula"], *c["options"].values()])) for c in CASES])
 def test_fit(case):
     fit, smooths = md.gam(case["formula"], DATA, **case["options"]), np.array(case["smooths"], float)

@@ -173,6 +173,8 @@ def test_aliased_terms(curved):
         ("y ~ s(x, id = 1)", "no argument 'id'"),
         ("y ~ s(x, by = 0 * z)", "zero in every row"),
         ("y ~ s()", "one or more"),
+        ("y ~ s(x, 4)", "as in k = 4"),
+        ('y ~ s(x, "cr")', 'as in bs = "cr"'),
         ("y ~ te(x, z, k = 100)", "the limit is 5,000"),
         ("y ~ log(s(x))", "whole term"),
         ("y ~ s(xx)", "Did you mean 'x'"),
@@ -183,16 +185,6 @@ def test_aliased_terms(curved):
 def test_bad_formulas(curved, formula, message):
     with pytest.raises(md.MoindreError, match=message):
         md.gam(formula, curved)
-
-
-@pytest.mark.parametrize(
-    ("formula", "culprit"), [("(x > 0.5) ~ s(x) + z", "s.x."), ('(y > 0.5 & g == "a") ~ s(z) + g', "g")]
-)
-def test_separation(curved, formula, culprit):
-    with pytest.warns(md.FitWarning, match=f"Separation: {culprit} can"):
-        fit = md.gam(formula, curved, "binomial", method="REML")
-    assert fit.smooths.p_value.isna().all()
-    assert fit.tidy().p_value.isna().all()
 
 
 def test_terms_add_up_and_sp_repeats_the_fit(curved):

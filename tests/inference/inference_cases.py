@@ -1,6 +1,7 @@
 """The cases that tests/recorded/inference.R recorded, and our fits of them."""
 
 import json
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -31,7 +32,9 @@ def table(name):
 @cache
 def fit_of(data, formula, epsilon=1e-14, **options):
     if "family" in options:
-        return md.glm(formula, table(data), epsilon=epsilon, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Overdispersion")
+            return md.glm(formula, table(data), epsilon=epsilon, **options)
     return md.lm(formula, table(data), **options)
 
 

@@ -28,6 +28,7 @@ def test_coefficients(case):
 
 
 @recorded("fit", where=is_glm)
+@pytest.mark.filterwarnings("ignore:Overdispersion")
 def test_default_tolerance_is_enough(case):
     fit = md.glm(**case["model"] | {"data": table(case["model"]["data"])})
     assert fit.converged

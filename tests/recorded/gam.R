@@ -22,7 +22,7 @@ record <- function(formula, method = "REML", family = "gaussian", link = NULL, .
     formula = formula, options = c(list(method = method, family = family), if (!is.null(link)) list(link = link), options),
     labels = I(rownames(s$s.table)), smooths = unname(s$s.table), estimates = I(unname(s$p.coeff)), errors = I(unname(s$p.table[, 2])),
     link = as.vector(p$fit), se = as.vector(p$se.fit), terms = I(c(terms$fit)), term_errors = I(c(terms$se.fit)), sp = I(unname(m$sp)),
-    glance = list(scale = s$scale, adj_r_squared = s$r.sq, deviance_explained = s$dev.expl, aic = AIC(m))))
+    glance = list(scale = s$scale, adj_r_squared = s$r.sq, deviance_explained = s$dev.expl, aic = AIC(m), score = unname(m$gcv.ubre))))
 }
 for (method in c("GCV.Cp", "REML", "ML")) {
   for (formula in c("y ~ s(a) + s(b) + s(u) + g", 'y ~ s(a, bs = "cr") + s(b, bs = "ps") + s(c, bs = "cc")', "y ~ te(a, b)",
@@ -49,4 +49,7 @@ for (formula in c("y ~ s(a, b)", "y ~ s(a, b, c, k = 40)", "y ~ s(a, m = 3) + s(
 record("y ~ te(a, b) + s(c)", sp = c(0.1, 5, -1))
 record('y ~ s(c, bs = "cc") + s(a, bs = "cr", k = 4)', knots = list(c = c(0, 24), a = c(0, 0.3, 0.5, 1)))
 record('y ~ s(a, k = 6) + s(b, bs = "ps")', knots = list(a = 0:9 / 9, b = c(0, 20)))
+record('y ~ s(a) + s(h, bs = "re") + s(g, bs = "re")')
+record('y ~ s(a) + s(h, bs = "re") + s(h, c, bs = "re")')
+record('yes ~ a + s(h, bs = "re") + s(h, g, bs = "re")', "REML", "binomial")
 writeLines(unlist(cases), "gam.jsonl")

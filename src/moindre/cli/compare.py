@@ -26,6 +26,7 @@ def compare(
     as_json: given.Json = False,
     report: given.Report = None,
     save: given.Save = None,
+    keep_values: given.KeepValues = False,
     sheet: given.Sheet = None,
     sep: given.Separator = None,
     decimal: given.Decimal = None,
@@ -49,7 +50,7 @@ def compare(
     options = {name: context.params[name] for name in names if context.params[name] is not None}
     with warnings.catch_warnings(action="ignore", category=md.FitWarning):
         result = md.compare(formula, table, models=models.replace(",", " ").split() if models else None, **options)
-        given.write_outputs(result, save, report)
+        given.write_outputs(result, save, report, keep_values)
     if as_json:
         record = {name: getattr(result, name) for name in ("formula", "measure", "recommended", "advice")}
         print_json(record | {"table": result.table.reset_index().to_dict("records"), "notes": list(result.notes)})

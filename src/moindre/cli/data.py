@@ -20,6 +20,9 @@ Weights = Annotated[str | None, typer.Option(help="The column that holds each ro
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of the summary.")]
 Report = Annotated[str | None, typer.Option(help="Write an HTML page here.")]
 Save = Annotated[str | None, typer.Option(help="Write the model here, for moindre predict.")]
+KeepValues = Annotated[
+    bool, typer.Option("--keep-values", help="Let --save write a model that holds values of its predictors.")
+]
 
 Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet, or the data frame of an .RData file.")]
 Separator = Annotated[str | None, typer.Option(help="The separator, if it is misjudged: a character, or tab.")]
@@ -105,8 +108,8 @@ def _is_same(path: str, other: str) -> bool:
     return path == other or (os.path.isfile(path) and os.path.isfile(other) and os.path.samefile(path, other))
 
 
-def write_outputs(result: Any, save: str | None, report: str | None) -> None:
+def write_outputs(result: Any, save: str | None, report: str | None, keep_values: bool) -> None:
     if save is not None:
-        result.save(save)
+        result.save(save, keep_values=keep_values)
     if report is not None:
         result.report(report)

@@ -82,6 +82,7 @@ def fit(
     as_json: given.Json = False,
     report: given.Report = None,
     save: given.Save = None,
+    keep_values: given.KeepValues = False,
     sheet: given.Sheet = None,
     sep: given.Separator = None,
     decimal: given.Decimal = None,
@@ -123,7 +124,7 @@ def fit(
             raise OptionError("--features and --size are for a folder of images.")
         else:
             result = _fit_table(data, given.reading_options(context.params), formula, model, _checked(model, chosen))
-        given.write_outputs(result, save, report)
+        given.write_outputs(result, save, report, keep_values)
     if as_json:
         print_json(_record(result, model, extras))
     else:

@@ -29,7 +29,7 @@ def weighted_sum(values: Array, weights: Array | None) -> float:
 
 def _y_log_ratio(y: Array, mu: Array) -> Array:
     """y log(y / mu), and zero where y is."""
-    terms: Array = y * np.log(np.maximum(y, 1e-300) / mu)
+    terms: Array = y * np.log(np.maximum(y, 1e-200) / mu)
     return terms
 
 
@@ -42,6 +42,7 @@ class Family:
 
     base_name: ClassVar[str] = "gaussian"
     links: ClassVar[tuple[str, ...]] = ("identity", "log", "inverse", "sqrt")  # the first is the default
+    concave_links: ClassVar[tuple[str, ...]] = ()  # besides the canonical one
     domain: ClassVar[str] = "any number"
     discrete: ClassVar[bool] = False
     positive_mean: ClassVar[bool] = False
@@ -61,9 +62,19 @@ class Family:
         return self.link.name == self.links[0]
 
     @property
+    def is_concave(self) -> bool:
+        """Whether the log-likelihood is concave in the coefficients, and so has no maximum but the highest."""
+        return self.is_canonical or self.link.name in self.concave_links
+
+    @property
+    def predictor_edges(self) -> tuple[float, ...]:
+        """The finite ends of the linear predictor's range."""
+        return (0.0,) if self.link.needs_positive or (self.positive_mean and self.link.name != "log") else ()
+
+    @property
     def is_bounded(self) -> bool:
         """Whether finite coefficients can put a mean on the edge of its range, and the maximum may lie there."""
-        return self.discrete and self.link.tails is None and not (self.positive_mean and self.link.name == "log")
+        return self.discrete and bool(self.predictor_edges)
 
     def allows(self, y: Any) -> Any:
         return np.isfinite(y)
@@ -107,6 +118,18 @@ class Family:
                 values[weights == 0] = 0.0
         return working
 
+    def information(self, eta: Array, working: Working) -> Array:
+        """Each row's observed information: minus the derivative by eta of its score. It may be negative."""
+        _, root, pearson = working
+        if self.is_canonical:
+            return root * root
+        growth = self.link.slope_growth(eta) - self._variance_growth_in_predictor(eta)
+        return np.where(root == 0, 0.0, root * (root - pearson * growth))
+
+    def _variance_growth_in_predictor(self, eta: Array) -> Array:
+        mu, slope = self.link.mean_and_slope(eta)
+        return slope * self.variance_growth(mu)
+
     def _unweighted(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         mu, slope = self.link.mean_and_slope(eta)
         unit, deviation = self.unit_deviance(y, mu), self.deviation(mu)
@@ -118,8 +141,13 @@ class Family:
 class Binomial(Family):
     base_name = "binomial"
     links = ("logit", "probit", "cauchit", "cloglog", "log", "identity")
+    concave_links = ("probit", "cloglog", "log", "identity")
     domain = "0 or 1, two labels, a proportion with weights, or cbind(successes, failures)"
     discrete = True
+
+    @property
+    def predictor_edges(self) -> tuple[float, ...]:
+        return {"identity": (0.0, 1.0), "log": (0.0,)}.get(self.link.name, ())
 
     def allows(self, y: Any) -> Any:
         return (y >= 0) & (y <= 1)
@@ -154,12 +182,18 @@ class Binomial(Family):
         terms += special.xlogy(successes, mu) + special.xlog1py(failures, -mu)
         return float((terms * weights / trials)[weights > 0].sum())
 
+    def _tails(self, eta: Array) -> tuple[Array, Array, Array]:
+        if self.link.tails is not None:
+            return self.link.tails(eta)
+        mu, slope = self.link.mean_and_slope(eta)
+        return mu, 1 - mu, slope
+
+    def _variance_growth_in_predictor(self, eta: Array) -> Array:
+        mu, rest, slope = self._tails(eta)
+        return slope / mu - slope / rest
+
     def _unweighted(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
-        if self.link.tails is None:
-            mu, slope = self.link.mean_and_slope(eta)
-            rest = 1 - mu
-        else:
-            mu, rest, slope = self.link.tails(eta)
+        mu, rest, slope = self._tails(eta)
         deviation = np.sqrt(mu * rest)
         failures = 1.0 - y
         pearson = (y * rest - failures * mu) / deviation
@@ -174,6 +208,7 @@ class Binomial(Family):
 class Poisson(Family):
     base_name = "poisson"
     links = ("log", "identity", "sqrt")
+    concave_links = ("identity", "sqrt")
     domain = "zero or more"
     discrete = positive_mean = True
     variance_power = 1
@@ -203,6 +238,7 @@ class Poisson(Family):
 class Gamma(Family):
     base_name = "gamma"
     links = ("inverse", "identity", "log", "sqrt")
+    concave_links = ("log",)
     domain = "above zero"
     variance_power = 2
     positive_mean = True
@@ -227,6 +263,7 @@ class Gamma(Family):
 class InverseGaussian(Family):
     base_name = "inverse_gaussian"
     links = ("1/mu^2", "inverse", "identity", "log")
+    concave_links = ("inverse",)
     domain = "above zero"
     variance_power = 3
     positive_mean = True

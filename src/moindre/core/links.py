@@ -9,7 +9,7 @@ from scipy import special
 from moindre.core.arrays import Array
 
 # Tails stop at about exp(-300), so that the product of two of them is still a normal number.
-_LOG_TAIL = 300.0
+_LOG_TAIL, _PROBIT_TAIL = 300.0, 24.0
 _RUN = 15_000
 _ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 
@@ -19,6 +19,7 @@ class Link:
     name: str
     of_mean: Callable[[Array], Array]
     mean_and_slope: Callable[[Array], tuple[Array, Array]]  # eta -> mu, d mu / d eta
+    slope_growth: Callable[[Array], Array]  # eta -> the derivative of log |d mu / d eta|
     tails: Callable[[Array], tuple[Array, Array, Array]] | None = None  # eta -> mu, 1 - mu, d mu / d eta
     needs_positive: bool = False  # eta must be above zero
 
@@ -54,7 +55,7 @@ def _logit_tails(eta: Array) -> tuple[Array, Array, Array]:
 
 
 def _probit_tails(eta: Array) -> tuple[Array, Array, Array]:
-    eta = _clip(eta, -24.0, 24.0)
+    eta = _clip(eta, -_PROBIT_TAIL, _PROBIT_TAIL)
     far = special.ndtr(-np.abs(eta))
     return *_both_tails(eta, far), np.exp(-0.5 * eta * eta) / _ROOT_TWO_PI
 
@@ -71,16 +72,24 @@ def _both_tails(eta: Array, far: Array) -> tuple[Array, Array]:
     return np.where(below, far, near), np.where(below, near, far)
 
 
+def _hazard(eta: Array) -> Array:
+    hazard: Array = np.exp(_clip(eta, -_LOG_TAIL, np.log(_LOG_TAIL)))
+    return hazard
+
+
 def _cloglog_tails(eta: Array) -> tuple[Array, Array, Array]:
-    hazard = np.exp(_clip(eta, -_LOG_TAIL, np.log(_LOG_TAIL)))
+    hazard = _hazard(eta)
     survival = np.exp(-hazard)
     return -np.expm1(-hazard), survival, hazard * survival
 
 
 def _probability_link(
-    name: str, of_mean: Callable[[Array], Array], tails: Callable[[Array], tuple[Array, Array, Array]]
+    name: str,
+    of_mean: Callable[[Array], Array],
+    slope_growth: Callable[[Array], Array],
+    tails: Callable[[Array], tuple[Array, Array, Array]],
 ) -> Link:
-    return Link(name, of_mean, lambda eta: tails(eta)[::2], tails)
+    return Link(name, of_mean, lambda eta: tails(eta)[::2], slope_growth, tails)
 
 
 def _exp_and_slope(eta: Array) -> tuple[Array, Array]:
@@ -91,15 +100,23 @@ def _exp_and_slope(eta: Array) -> tuple[Array, Array]:
 LINKS = {
     link.name: link
     for link in (
-        Link("identity", lambda mu: mu, lambda eta: (eta, np.ones_like(eta))),
-        Link("log", np.log, _exp_and_slope),
-        Link("inverse", lambda mu: 1 / mu, lambda eta: (1 / eta, -1 / (eta * eta))),
-        Link("sqrt", np.sqrt, lambda eta: (eta * eta, 2 * eta), needs_positive=True),
-        Link("1/mu^2", lambda mu: 1 / (mu * mu), lambda eta: (eta**-0.5, -0.5 * eta**-1.5), needs_positive=True),
-        _probability_link("logit", lambda mu: np.log(mu / (1 - mu)), _logit_tails),
-        _probability_link("probit", special.ndtri, _probit_tails),
-        _probability_link("cauchit", lambda mu: np.tan(np.pi * (mu - 0.5)), _cauchit_tails),
-        _probability_link("cloglog", lambda mu: np.log(-np.log1p(-mu)), _cloglog_tails),
+        Link("identity", lambda mu: mu, lambda eta: (eta, np.ones_like(eta)), np.zeros_like),
+        Link("log", np.log, _exp_and_slope, np.ones_like),
+        Link("inverse", lambda mu: 1 / mu, lambda eta: (1 / eta, -1 / (eta * eta)), lambda eta: -2 / eta),
+        Link("sqrt", np.sqrt, lambda eta: (eta * eta, 2 * eta), lambda eta: 1 / eta, needs_positive=True),
+        Link(
+            "1/mu^2",
+            lambda mu: 1 / (mu * mu),
+            lambda eta: (eta**-0.5, -0.5 * eta**-1.5),
+            lambda eta: -1.5 / eta,
+            needs_positive=True,
+        ),
+        _probability_link("logit", lambda mu: np.log(mu / (1 - mu)), lambda eta: -np.tanh(eta / 2), _logit_tails),
+        _probability_link("probit", special.ndtri, lambda eta: -_clip(eta, -_PROBIT_TAIL, _PROBIT_TAIL), _probit_tails),
+        _probability_link(
+            "cauchit", lambda mu: np.tan(np.pi * (mu - 0.5)), lambda eta: -2 * eta / (1 + eta * eta), _cauchit_tails
+        ),
+        _probability_link("cloglog", lambda mu: np.log(-np.log1p(-mu)), lambda eta: 1 - _hazard(eta), _cloglog_tails),
     )
 }
 

@@ -19,6 +19,10 @@ class Progress:
         self._lock, self._is_over = threading.Lock(), False
         self._bar: Any = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A solver's pass may be sent to Dask's workers with the solver, and a lock cannot go along."""
+        return Progress, (self._description, self._total)
+
     def __enter__(self) -> Self:
         return self
 

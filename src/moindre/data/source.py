@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, spread_positions
 from moindre.core.summaries import Summary, merge
 from moindre.core.threads import map_reduce, n_threads
 from moindre.data.columns import Column
@@ -89,7 +89,7 @@ class Source:
             return self
         runs = min(n_rows, _SAMPLE_RUNS)
         length = n_rows // runs
-        rows = (np.arange(runs)[:, None] * self.table.n_rows // runs + np.arange(length)).ravel()
+        rows = (length * spread_positions(self.table.n_rows // length, runs)[:, None] + np.arange(length)).ravel()
         return Source(self.table.select(self.table.names, rows=rows), self.chunk_rows)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, spread_positions
 from moindre.core.blocks import Block
 from moindre.core.families import Family
 from moindre.core.memory import check_room
@@ -26,7 +26,7 @@ from moindre.design.layout import layout_of
 from moindre.design.standardisation import Standardisation, centre, is_extreme, scale_for
 from moindre.design.views import View
 
-_CENTRING_ROWS = 256
+_CENTRING_ROWS, _FEWEST_CENTRING_ROWS = 256, 16
 _MOST_CACHED_NUMBERS = 8_000_000
 
 
@@ -57,7 +57,7 @@ class Rows:
             self.standardisation.apply(block)
             self.glimpse = block
         else:
-            self.glimpse = self._screened(source.sample(_CENTRING_ROWS).table.whole(), None)[0]
+            self.glimpse = self._typical_rows()
             self.standardisation = standardisation or self._standardise(self.glimpse)
             self.standardisation.apply(self.glimpse)
         self.glimpse.shared = True
@@ -89,11 +89,18 @@ class Rows:
     def reduce_complete(self, summarise: Callable[[Chunk], Summary]) -> Summary | None:
         """Over the complete rows of each chunk, as columns of the data. It takes the census too."""
 
+        def of_rows(block: Block, chunk: Chunk) -> Summary | None:
+            own = chunk if block.complete is None else chunk.take(np.flatnonzero(block.complete))
+            return summarise(own) if own.n_rows else None
+
         def of_chunk(chunk: Chunk) -> tuple[Summary | None, Census]:
             block, census = self._first_look(chunk, self.standardisation)
-            own = chunk if block.complete is None else chunk.take(np.flatnonzero(block.complete))
-            return summarise(own) if own.n_rows else None, census
+            return of_rows(block, chunk), census
 
+        if self.source.is_single_chunk:
+            return of_rows(self.glimpse, self.source.table.whole())
+        if self._census is not None:
+            return self.source.reduce(lambda chunk: of_rows(self._unchanged(chunk), chunk))
         summary, census = self.source.reduce(of_chunk)
         self._record(census)
         return summary
@@ -126,14 +133,19 @@ class Rows:
         return np.arange(count) if self.census.n_complete == count else self.collect(lambda block: block.positions)
 
     def spaced_positions(self, most: int) -> Array:
-        """Of every so many of the rows used, from the first."""
-        step = -(-self.census.n_complete // most)
+        """Of at most so many of the rows used, from all over."""
+        ranks = spread_positions(self.census.n_complete, most)
         if self.census.n_complete == self.source.n_rows:
-            return np.arange(0, self.source.n_rows, step)
+            return ranks
         before = dict(
             zip(self._fingerprints, accumulate((count for _, count in self._fingerprints.values()), initial=0))
         )
-        return self.collect(lambda block: block.positions[-before[block.start] % step :: step])
+
+        def own(block: Block) -> Array:
+            low, high = np.searchsorted(ranks, [before[block.start], before[block.start] + len(block)])
+            return block.positions.take(ranks[low:high] - before[block.start])
+
+        return self.collect(own)
 
     @property
     def keeps_blocks(self) -> bool:
@@ -169,6 +181,22 @@ class Rows:
     def sample(self, n_rows: int) -> "Rows":
         """Coefficients mean the same in the sample as here."""
         return Rows(self.design, self.source.sample(n_rows), self.family, self.standardisation)
+
+    def _typical_rows(self) -> Block:
+        """A few rows that count, from all over, before their standardisation."""
+        block = self._screened(self.source.sample(_CENTRING_ROWS).table.whole(), None)[0]
+        if np.count_nonzero(block.row_weights) >= _FEWEST_CENTRING_ROWS:
+            return block
+
+        def some_that_count(chunk: Chunk) -> list[Array]:
+            own = self._screened(chunk, None)[0]
+            positions = own.positions[own.row_weights != 0]
+            return [positions[spread_positions(len(positions), _CENTRING_ROWS)]]
+
+        positions = np.concatenate(self.source.reduce(some_that_count))
+        if not len(positions):
+            return block
+        return self._screened(self.source.take(positions[spread_positions(len(positions), _CENTRING_ROWS)]), None)[0]
 
     def _record(self, census: Census) -> None:
         check_enough_rows(census, self.source.n_rows)
@@ -211,10 +239,13 @@ class Rows:
     def _standardise(self, glimpse: Block) -> Standardisation:
         """Any value near a column's mean serves as its shift, so a few rows are enough to choose it."""
         scale, columns, extents = None, glimpse.dense[:, :-1], glimpse.extents()
-        if is_extreme(extents.tolist()):
+        # A column of numbers that is zero in these rows may be of any size in the others.
+        is_unseen = not self.source.is_single_chunk and (self.layout.centred & (extents == 0)).any()
+        if is_unseen or is_extreme(extents.tolist()):
             largest = self.source.reduce(lambda chunk: Extent(0.0, self._screened(chunk, None)[0].extents())).high
-            scale = scale_for(largest)
-            columns, extents = columns * scale[glimpse.dense_at], extents * scale
+            if is_extreme(largest.tolist()):
+                scale = scale_for(largest)
+                columns, extents = columns * scale[glimpse.dense_at], extents * scale
         shift = np.zeros(self.design.width)
         shift[glimpse.dense_at] = centre(columns, None if glimpse.weights is None else np.abs(glimpse.weights))
         return Standardisation.choose(shift * (self.layout.centred if self._is_centred else 0.0), extents, scale)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from moindre.core.arrays import Array
-from moindre.core.errors import OptionError, listing
+from moindre.core.errors import OptionError, check_flag, listing
 from moindre.data.columns import Level
 from moindre.design.learning import Learning
 from moindre.models.origin import Origin
@@ -70,11 +70,20 @@ class Fit:
     def tidy(self) -> "pd.DataFrame":
         raise NotImplementedError
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a model file for `load`. It holds no code, and none of the rows."""
+    def save(self, path: str | os.PathLike[str], *, keep_values: bool = False) -> None:
+        """Writes a model file for `load`. It holds no code, and none of the rows.
+
+        A model that cannot do without its predictors' values is refused, unless `keep_values` allows them.
+        """
         from moindre.models.storage.files import save
 
+        check_flag("keep_values", keep_values)
+        if not keep_values:
+            self._check_savable()
         save(self, path)
+
+    def _check_savable(self) -> None:
+        """Raises if the model holds values of the training rows."""
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Writes one self-contained HTML page."""

@@ -31,11 +31,11 @@ from moindre.models.origin import fitter
 from moindre.models.parametric import MAX_COLUMNS, NO_RESIDUAL_DF, PERFECT_FIT, ParametricFit, Submodel
 from moindre.report.linear import glm_printout
 from moindre.report.text import Printout
+from moindre.solvers.maximum import maximise
 from moindre.solvers.profiling import profile_limit
 from moindre.solvers.reweighting import Outcome
 from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
 from moindre.solvers.separation import Separation, examine, separating_terms
-from moindre.solvers.warm_start import maximise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +77,7 @@ def glm(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GeneralisedFit(ParametricFit):
-    """The result of `glm`. Under separation there is no finite estimate to converge to, so `converged` is False."""
+    """The result of `glm`. Under separation, `converged` is about the other rows, and False if there are none."""
 
     converged: bool
     iterations: int
@@ -107,7 +107,8 @@ class GeneralisedFit(ParametricFit):
         found = likelihood(rows, coef, deviance)
         glance = _glance(rows, found, first.rank)
         notes += census_notes(rows.census, rows.source.n_rows) + collinearity_notes(rows, first)
-        notes += likelihood_notes(rows, found) + _convergence_notes(rows, outcome, separation, found)
+        notes += likelihood_notes(rows, found, first.rank)
+        notes += _convergence_notes(rows, outcome, separation, control.maxit)
         if not glance["df_residual"] and family.estimates_dispersion and first.rank == design.width:
             notes.append(NO_RESIDUAL_DF)
         elif family.estimates_dispersion and found.deviance < 1e-22 * found.null_deviance:
@@ -135,7 +136,8 @@ class GeneralisedFit(ParametricFit):
         return kept if self._separation is None else kept & ~self._separation.infinite
 
     def _tests(self, errors: Array) -> tuple[Array, Array]:
-        return super()._tests(errors if self._separation is None else errors * np.nan)
+        is_unsettled = self._separation is not None and not self.converged
+        return super()._tests(errors * np.nan if is_unsettled else errors)
 
     def confint(self, level: float = 0.95, *, vcov: str | None = None, method: str | None = None) -> "pd.DataFrame":
         """Profile-likelihood intervals, as in R. `method="wald"`, or a `vcov`, gives Wald intervals.
@@ -195,23 +197,28 @@ def _glance(rows: Rows, found: Likelihood, rank: int) -> dict[str, float]:
 
 
 def _convergence_notes(
-    rows: Rows, outcome: Outcome[ScoringStep], separation: Separation | None, found: Likelihood
+    rows: Rows, outcome: Outcome[ScoringStep], separation: Separation | None, max_iterations: int
 ) -> list[str]:
+    notes: list[str] = []
     if separation:
-        return [_separation_note(rows, outcome.step.coef, separation)]
-    if outcome.converged:
-        return []
-    advice = "Choose another link" if found.on_boundary else "Raise maxit, give start=, or choose another link"
-    limit = counted(outcome.iterations, "iteration")
-    return [Doubt(f"The fit did not converge in {limit}; these are its best values. {advice}.")]
+        notes.append(_separation_note(rows, outcome.step.coef, separation))
+    if not outcome.converged and not (separation and separation.n_perfect == rows.census.nobs):
+        advice = "Raise maxit, or choose another link"
+        if outcome.iterations < max_iterations or max_iterations >= MAX_ITERATIONS:
+            advice = "Some means may be running to zero or infinity. Look for wild values, or choose another link"
+        limit = counted(outcome.iterations, "iteration")
+        notes.append(Doubt(f"The fit did not converge in {limit}; these are its best values. {advice}."))
+    return notes
 
 
 def _separation_note(rows: Rows, coef: Array, separation: Separation) -> Doubt:
     terms = separating_terms(rows, coef, separation)
-    kind = "Complete (perfect)" if separation.n_perfect == rows.census.nobs else "Quasi-complete"
+    is_complete = separation.n_perfect == rows.census.nobs
+    kind = "Complete (perfect)" if is_complete else "Quasi-complete"
     infinite = listing(rows.design.names[at] for at in np.flatnonzero(separation.infinite))
+    tests = "Wald tests are withheld" if is_complete else "only the other coefficients have Wald tests"
     return Doubt(
         f"{kind} separation: {listing(terms) or 'the model'} predict{'s' * (len(terms) < 2)} "
-        f"{counted(separation.n_perfect, 'row')} exactly, so there is no finite estimate for {infinite}, and Wald "
-        "tests are withheld. Use a penalty (ridge or lasso), merge sparse levels, or test terms with drop1()."
+        f"{counted(separation.n_perfect, 'row')} exactly, so there is no finite estimate for {infinite}, and {tests}. "
+        "Use a penalty (ridge or lasso), merge sparse levels, or test terms with drop1()."
     )

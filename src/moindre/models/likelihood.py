@@ -4,16 +4,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import Doubt, FitError, counted
-from moindre.core.families import weighted_sum
+from moindre.core.families import Family, weighted_sum
 from moindre.core.summaries import Extent
+from moindre.design.offsets import unlogged_offset_notes
 from moindre.design.rows import Rows
+from moindre.solvers.maximum import maximise
 from moindre.solvers.scoring import Scoring
 
 _AT_BOUNDARY = 1e-6
+# Overdispersion is pointed out where it is this large, and this unlikely to be chance.
+_GROSS_DISPERSION, _BY_CHANCE = 3.0, 1e-4
 
 
 class Likelihood(NamedTuple):
@@ -22,6 +27,15 @@ class Likelihood(NamedTuple):
     log_lik: float  # NaN where the family has no likelihood for this response
     pearson: float  # the sum of squared Pearson residuals; NaN where nothing needs it
     on_boundary: bool
+    spread: float = math.nan  # of the response, as a multiple of what a family of fixed dispersion allows
+
+
+class _Spread(NamedTuple):
+    """A summary, whose mean term is the dispersion."""
+
+    total: float = 0.0
+    n_rows: float = 0.0
+    has_counts: bool = False  # outcomes of 0 and 1 alone cannot be overdispersed, and their weights are no trials
 
 
 def likelihood(
@@ -43,7 +57,7 @@ def likelihood(
     dispersion = dispersion or deviance / (census.nobs if family.name == "gaussian" else census.total_weight)
     has_likelihood = not family.quasi and not (family.name == "poisson" and census.n_fractional)
 
-    def summarise(block: Block) -> tuple[float, float, float, Extent]:
+    def summarise(block: Block) -> tuple[float, float, float, Extent, _Spread]:
         y, weights, eta = block.y, block.weights, block.linear_predictor(coef)
         mu = family.link.mean(eta)
         pearson = family.working(y, weights, eta).pearson if family.estimates_dispersion else np.array([np.nan])
@@ -53,24 +67,29 @@ def likelihood(
             log_lik = math.inf if is_exact else family.log_likelihood(y, mu, weights, block.trials, dispersion)
         null = weighted_sum(family.unit_deviance(y, np.array([census.mean_y])), weights) if null_is_mean else 0.0
         counting = mu if weights is None else mu[weights > 0]
-        return null, log_lik, float(pearson @ pearson), Extent(counting.min(initial=np.inf), counting.max(initial=0.0))
+        means = Extent(counting.min(initial=np.inf), counting.max(initial=0.0))
+        spread = _Spread() if family.estimates_dispersion else _excess_spread(family, block, mu)
+        return null, log_lik, float(pearson @ pearson), means, spread
 
-    null, log_lik, pearson, means = rows.reduce(summarise)
+    null, log_lik, pearson, means, spread = rows.reduce(summarise)
     at_one = family.base_name == "binomial" and means.high > 1 - _AT_BOUNDARY
     at_zero = family.link.name != "log" and means.low < _AT_BOUNDARY * census.mean_y
-    return Likelihood(deviance, null_deviance + null, log_lik, pearson, family.is_bounded and bool(at_one or at_zero))
+    on_boundary = family.is_bounded and bool(at_one or at_zero)
+    excess = spread.total / spread.n_rows if spread.has_counts and spread.n_rows else math.nan
+    return Likelihood(deviance, null_deviance + null, log_lik, pearson, on_boundary, excess)
 
 
 def _null_deviance(rows: Rows) -> float:
     try:
-        return Scoring(rows.narrowed(())).fit().step.objective
+        return maximise(Scoring(rows.narrowed(()))).step.objective
     except FitError:
         # Without an intercept, the offset alone may give an impossible mean.
         return math.nan
 
 
-def likelihood_notes(rows: Rows, found: Likelihood) -> list[str]:
-    family, fractional, notes = rows.family, rows.census.n_fractional, list[str]()
+def likelihood_notes(rows: Rows, found: Likelihood, rank: float) -> list[str]:
+    family, fractional = rows.family, rows.census.n_fractional
+    notes = unlogged_offset_notes(rows) + _overdispersion_notes(rows, found, rank)
     if fractional and not family.quasi:
         what, fix = "The response", "Use"
         if family.name == "binomial":
@@ -79,8 +98,36 @@ def likelihood_notes(rows: Rows, found: Likelihood) -> list[str]:
     if found.on_boundary:
         notes.append(
             Doubt(
-                f"Some fitted means lie on the boundary of what the {family.name} family allows, where the estimates "
-                f"may miss the maximum and their errors do not hold. The {family.links[0]} link has no such boundary."
+                f"Some fitted means lie on the boundary of what the {family.name} family allows, where standard errors "
+                f"and tests do not hold. The {family.links[0]} link has no such boundary."
             )
         )
     return notes
+
+
+def _excess_spread(family: Family, block: Block, mu: Array) -> _Spread:
+    """Pearson's terms less their skewness (Farrington, 1996), so that one unlikely event does not decide."""
+    sizes: Array | float = 1.0
+    if family.base_name == "binomial":
+        sizes = block.row_weights if block.trials is None else block.trials
+    repeats = np.nan_to_num(block.row_weights / sizes)
+    residuals = block.y - mu
+    terms = sizes * np.square(residuals / family.deviation(mu)) - residuals * family.variance_growth(mu)
+    counts = (repeats > 0) & np.isfinite(terms)
+    is_counted = family.base_name != "binomial" or block.trials is not None or bool((block.y[counts] % 1).any())
+    return _Spread(float(terms[counts] @ repeats[counts]), float(repeats[counts].sum()), is_counted)
+
+
+def _overdispersion_notes(rows: Rows, found: Likelihood, rank: float) -> list[str]:
+    family, df = rows.family, rows.census.nobs - rank
+    if df < 1:
+        return []
+    dispersion = found.spread * rows.census.nobs / df
+    if not (dispersion > _GROSS_DISPERSION and special.chdtrc(df, dispersion * df) < _BY_CHANCE):
+        return []
+    return [
+        Doubt(
+            f"Overdispersion: the response varies {dispersion:.3g} times as much as the {family.name} family allows, "
+            f"so the standard errors are about {math.sqrt(dispersion):.2g} times too small. Use quasi{family.name}."
+        )
+    ]

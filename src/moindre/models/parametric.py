@@ -240,6 +240,8 @@ class ParametricFit(Fit):
         )
         with np.errstate(all="ignore"):
             eta, spread, notes = self._linear_predictor(table, needs_spread)
+            if table is not None:
+                notes += self._range_notes(table, eta)
             if not needs_spread:
                 result: Array | pd.DataFrame = self._on_scale(eta, type)
             else:
@@ -275,6 +277,10 @@ class ParametricFit(Fit):
             cause = "they break a relation that made some column aliased, whose effect is taken as zero"
             notes.append(Doubt(f"The data do not determine the predictions for {counted(count, 'row')}: {cause}."))
         return found[:, 0], found[:, int(with_spread)], notes
+
+    def _range_notes(self, table: Table, eta: Array) -> list[str]:
+        """A flexible model doubts predictions far outside the training responses. A straight one is meant to go on."""
+        return []
 
     def _on_scale(self, eta: Array, type: str) -> Array:
         if type == "link":

@@ -8,17 +8,21 @@ Otherwise some rows are running away, and the columns that only those rows deter
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.summaries import Extent, Gram
 from moindre.design.rows import Rows
+from moindre.design.screening import probe
 from moindre.solvers.least_squares import dependencies, solve
-from moindre.solvers.reweighting import Outcome, reweight
+from moindre.solvers.reweighting import Outcome, Step, reweight
 from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringStep
 
-# A running row ends with a squared residual near the last decrement; this allows for rows that lag behind.
-_PERFECT = 1e3
+# A running row ends with a deviance near the last decrement; the larger multiple allows for those that lag behind.
+_PERFECT, _LAGGING = 10.0, 1e3
+# A share of a direction's largest effect that is only rounding.
+_NO_PART = 1e-6
 
 
 class Separation(NamedTuple):
@@ -26,65 +30,110 @@ class Separation(NamedTuple):
     n_perfect: int  # rows that are predicted exactly
 
 
+class Escape(NamedTuple):
+    """The directions that move none but the rows which are predicted exactly."""
+
+    separation: Separation
+    pivots: Array  # for each direction, a coefficient that it moves by one, and that no other moves
+    directions: Array  # (coefficients, directions)
+
+
 def examine(rows: Rows, outcome: Outcome[ScoringStep], kept: Array) -> tuple[Outcome[ScoringStep], Separation | None]:
-    """Separation is a fact about the data, so the search for it goes on where the user's limits stopped the fit."""
+    """Separation is a fact about the data, so the search for it goes on where the user's limits stopped the fit.
+
+    Under separation, the outcome says whether the fit of the other rows has converged.
+    """
 
     def continued(outcome: Outcome[ScoringStep], epsilon: float) -> Outcome[ScoringStep]:
         scoring = Scoring(rows, epsilon, kept)
         more = reweight(scoring.step_at, scoring.step_at(outcome.step.coef) or outcome.step, MAX_ITERATIONS)
         return more._replace(iterations=outcome.iterations + more.iterations - 1)
 
-    if not _has_running_rows(rows, outcome.step) or not _has_running_rows(
-        rows, (search := continued(outcome, EPSILON)).step
-    ):
+    def is_running(step: ScoringStep) -> bool:
+        return not step.rules_out_separation and has_running_rows(rows, step.coef, step.solution.coef)
+
+    if not is_running(outcome.step):
         return outcome, None
-    if separation := _find_separation(rows, search.step, kept):
-        return search._replace(converged=False), separation
+    search = continued(outcome, EPSILON)
+    if not is_running(search.step):
+        return outcome, None
+    if escape := find_escape(rows, search.step, kept):
+        has_rest = escape.separation.n_perfect < rows.census.nobs
+        # Scoring cannot confirm a maximum that lies on an edge, but neither does it leave one.
+        return search._replace(converged=has_rest and (search.converged or outcome.converged)), escape.separation
     if not outcome.converged:
         return outcome, None
     # One far-out row is holding the steps back, which only looks like convergence.
     search = continued(search, EPSILON**2)
-    return search._replace(converged=not _has_running_rows(rows, search.step)), None
+    return search._replace(converged=not is_running(search.step)), None
 
 
-def _has_running_rows(rows: Rows, step: ScoringStep) -> bool:
-    if not rows.family.discrete or step.rules_out_separation:
+def _boundary_rows(rows: Rows, block: Block, coef: Array, move: Array) -> tuple[Array, Array]:
+    """Each row's deviance, and the share of its residual that `move` removes: NaN unless it lies on the boundary."""
+    unit, root, pearson = rows.family.working(block.y, block.weights, block.linear_predictor(coef))
+    is_candidate = rows.family.at_boundary(block.y) & (block.row_weights > 0)
+    return np.where(is_candidate, unit, np.nan), np.where(is_candidate, root * block.times(move) / pearson, np.nan)
+
+
+def has_running_rows(rows: Rows, coef: Array, move: Array) -> bool:
+    """`move` is the Newton step from `coef`. It may be penalised: the lemma then holds for the unpenalised columns."""
+    if not rows.family.discrete:
         return False
-
-    def count(block: Block) -> int:
-        _, root, pearson = rows.family.working(block.y, block.weights, block.linear_predictor(step.coef))
-        moved = root * block.times(step.solution.coef) / pearson
-        return int(np.count_nonzero(rows.family.at_boundary(block.y) & (moved > 0.5)))
-
-    return rows.reduce(count) > 0
+    return rows.reduce(lambda block: int(np.count_nonzero(_boundary_rows(rows, block, coef, move)[1] > 0.5))) > 0
 
 
-def _find_separation(rows: Rows, step: ScoringStep, allowed: Array) -> Separation | None:
-    """None if the rows that are not predicted exactly still determine every coefficient."""
-    family, n_perfect = rows.family, 0
-    threshold = _PERFECT * min(max(step.decrement, step.negligible), 1e-7 * (1 + step.objective))
+def find_escape(rows: Rows, step: Step, allowed: Array, basis: Array | None = None) -> Escape | None:
+    """Among the `allowed` coefficients. None if the rows that are not predicted exactly still determine them all.
+
+    `basis` takes the step's coefficients to those of the rows' columns, unless they are the same.
+    """
+
+    def in_columns(coef: Array) -> Array:
+        return coef if basis is None else basis @ coef
+
+    coef, move = in_columns(step.coef), in_columns(step.proposal - step.coef)
+    small = min(max(step.decrement, step.negligible), 1e-7 * (1 + step.objective))
+    n_others = 0
 
     def summarise(block: Block, extra: Array | None) -> tuple[int, Gram]:
-        unit = family.working(block.y, block.weights, block.linear_predictor(step.coef)).unit_deviance
-        counts = np.ones(len(block), dtype=bool) if block.weights is None else block.weights > 0
-        perfect = counts & family.at_boundary(block.y) & (unit < threshold)
-        return int(perfect.sum()), block.gram(np.zeros(len(block)), (counts & ~perfect).astype(float), extra)
+        unit, removed = _boundary_rows(rows, block, coef, move)
+        is_perfect = (unit < _PERFECT * small) | ((unit < _LAGGING * small) & (removed > 0.1))
+        is_other = (block.row_weights > 0) & ~is_perfect
+        return int(is_other.sum()), block.gram(np.zeros(len(block)), is_other.astype(float), extra)
 
     def cross_products(extra: Array | None) -> Array:
-        nonlocal n_perfect
-        n_perfect, gram = rows.reduce(lambda block: summarise(block, extra))
-        return rows.matrix(gram)
+        nonlocal n_others
+        lifted = None if extra is None else in_columns(extra)
+        n_others, gram = rows.reduce(lambda block: summarise(block, lifted))
+        whole = rows.matrix(gram)
+        if basis is None:
+            return whole
+        change = block_diag(basis, np.eye(len(whole) - len(basis)))
+        return change.T @ whole @ change
 
-    others = solve(cross_products, rows.standardisation.shift, lambda: rows.census.nobs - n_perfect, allowed)
-    free = allowed & ~others.kept
-    if not free.any():
+    shift = rows.standardisation.shift if basis is None else np.zeros(len(allowed))
+    others = solve(cross_products, shift, lambda: n_others, allowed)
+    is_free = allowed & ~others.kept
+    if not is_free.any():
         return None
-    directions = np.zeros((len(allowed), int(free.sum())))
-    directions[free] = np.eye(int(free.sum()))
-    directions[others.kept] = -dependencies(others)[:, free[~others.kept]]
+    directions = np.zeros((len(allowed), int(is_free.sum())))
+    directions[is_free] = np.eye(int(is_free.sum()))
+    directions[others.kept] = -dependencies(others)[:, is_free[~others.kept]]
+    return Escape(_separation_along(rows, in_columns(directions)), np.flatnonzero(is_free), directions)
+
+
+def _separation_along(rows: Rows, directions: Array) -> Separation:
     extents = rows.reduce(lambda block: Extent(0.0, block.extents())).high
     sizes = np.abs(rows.standardisation.unshifted(directions)) * extents[:, None]
-    return Separation((sizes > 1e-6 * sizes.max(axis=0)).any(axis=1), n_perfect)
+    largest = sizes.max(axis=0)
+    # A row that any direction moves is moved by an irregular mixture of them. Other rows may merely be near certain.
+    mixture = directions @ (probe(len(largest)) / largest)
+
+    def count_moved(block: Block) -> int:
+        is_moved = np.abs(block.times(mixture)) > 1e-10
+        return int(np.count_nonzero(is_moved & rows.family.at_boundary(block.y) & (block.row_weights > 0)))
+
+    return Separation((sizes > _NO_PART * largest).any(axis=1), rows.reduce(count_moved))
 
 
 def separating_terms(rows: Rows, coef: Array, separation: Separation) -> list[str]:

@@ -35,19 +35,20 @@ class _CheapStep(NamedTuple):
     negligible: float
 
 
-def maximise(scoring: Scoring, start: Array | None, max_iterations: int) -> Outcome[ScoringStep]:
-    """At any sign of trouble with the sample's start, the usual one is used instead."""
-    if start is None and (warm := _warm_start(scoring.rows)) is not None:
-        coef, extents = warm
-        step = scoring.step_at(coef)
-        if step is not None and not coef[~step.solution.kept].any():
-            if scoring.epsilon >= EPSILON and extents is not None and _is_last(step, extents):
-                return Outcome(step._replace(rules_out_separation=True), 1, True)
-            outcome = reweight(scoring.step_at, step, min(max_iterations, _WARM_ITERATIONS))
-            if outcome.converged:
-                return outcome
-        scoring.forget()
-    return scoring.fit(start, max_iterations)
+def from_sample(scoring: Scoring, max_iterations: int) -> Outcome[ScoringStep] | None:
+    """None at any sign of trouble, or where the rows are too few to repay it."""
+    if (warm := _warm_start(scoring.rows)) is None:
+        return None
+    coef, extents = warm
+    step = scoring.step_at(coef)
+    if step is not None and not coef[~step.solution.kept].any():
+        if scoring.epsilon >= EPSILON and extents is not None and _is_last(step, extents):
+            return Outcome(step._replace(rules_out_separation=True), 1, True)
+        outcome = reweight(scoring.step_at, step, min(max_iterations, _WARM_ITERATIONS))
+        if outcome.converged:
+            return outcome
+    scoring.forget()
+    return None
 
 
 def _is_last(step: ScoringStep, extents: Array) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, scrambled
 from moindre.core.errors import DataError, Doubt, FormulaError, OptionError, check_choice
 from moindre.core.summaries import Extent, merge
 from moindre.core.threads import map_reduce
@@ -21,14 +21,16 @@ from moindre.data.columns import Column
 from moindre.data.frames import numbered
 from moindre.design.design import Design, ModelTerm, Part
 from moindre.design.smooths import thin_plate
-from moindre.design.smooths.covariates import Covariates, distinct_points
+from moindre.design.smooths.covariates import Covariates, Distinct
 from moindre.design.smooths.cubic import Basis, Functions, cubic_regression, p_spline
+from moindre.design.smooths.other_knots import Approximation, Attempts, Discrepancy, on_other_knots
 from moindre.design.smooths.specification import Margin, Specification
 from moindre.design.variables import Variable
-from moindre.formula.syntax import Learned
+from moindre.formula.syntax import Learned, Name
 
 MAX_COLUMNS = 5_000
 _FEWEST_THREADED_ROWS = 50_000
+_POINTS_BETWEEN = 300
 # How many times the range may be that of the middle nine tenths of the values.
 _COARSE_STRETCH, _MOST_STRETCH = 20, 1e5
 
@@ -64,12 +66,26 @@ class _Learned(NamedTuple):
     penalty: Array  # a diagonal
     rotation: Array
     note: str
+    points: Array  # (dimension, points): some of the data's, from all over their range
+    exact: Functions | None  # if `functions` approximate a thin-plate basis
+    holds_values: bool
+
+
+class Smooths(NamedTuple):
+    design: Design
+    smooths: list[Smooth]
+    notes: list[str]
+    discrepancies: dict[Specification, Discrepancy]  # of the terms that were re-expressed on other knots
+    revealing: tuple[str, ...]  # the labels of those whose knots are the data's values
 
 
 def add_smooths(
-    design: Design, specifications: tuple[Specification, ...], rows: Covariates, knots: Mapping[str, Any]
-) -> tuple[Design, list[Smooth], list[str]]:
-    """Gives the whole design, its smooths, and notes."""
+    design: Design,
+    specifications: tuple[Specification, ...],
+    rows: Covariates,
+    knots: Mapping[str, Any],
+    attempts: Attempts,
+) -> Smooths:
     for name in knots:
         check_choice(
             "A key of knots", name, [design.variables[at].label for each in specifications for at in each.variables]
@@ -77,24 +93,58 @@ def add_smooths(
 
     def learn(specification: Specification) -> list[list[_Learned]]:
         margins = [margin for margin in specification.margins if margin.basis != "re"]
-        return [[_learn_margin(design, specification, margin, rows, knots) for margin in margins]]
+        return [[_learn_margin(design, specification, margin, rows, knots, attempts) for margin in margins]]
 
     learned = (
         [margins for each in specifications for margins in learn(each)]
         if rows.n_rows < _FEWEST_THREADED_ROWS or not specifications
         else map_reduce(learn, specifications, merge)
     )
-    smooths, notes = [], list(rows.notes)
+    smooths, notes, discrepancies, revealing = [], list(rows.notes), {}, []
     for specification, margins in zip(specifications, learned):
         design, parts = _add_term(design, specification, margins)
         smooths += _smooths_of(design, specification, margins, parts, rows)
         notes += [margin.note for margin in margins if margin.note]
+        if any(margin.exact for margin in margins):
+            discrepancies[specification] = _discrepancy(specification, margins)
+        if any(margin.holds_values for margin in margins):
+            revealing.append(specification.label)
     if len({smooth.label for smooth in smooths}) < len(smooths):
         labels = [smooth.label for smooth in smooths]
         smooths = [
             each._replace(label=each.label + "'" * labels[:at].count(each.label)) for at, each in enumerate(smooths)
         ]
-    return design, smooths, notes
+    return Smooths(design, smooths, notes, discrepancies, tuple(revealing))
+
+
+def _functions_of(specification: Specification, margins: list[Functions]) -> Functions:
+    sizes = tuple(len(margin.variables) for margin in specification.margins)
+    return Tensor(tuple(margins), sizes) if len(margins) > 1 else margins[0]  # type: ignore[return-value]
+
+
+def _paired(groups: list[Array], count: int) -> Array:
+    """`count` points that take their coordinates from each of these (dimension, points), in an irregular order."""
+    parts = []
+    for number, group in enumerate(groups):
+        size = max(count, group.shape[1])
+        order = np.argsort(scrambled(np.arange(number * size, (number + 1) * size, dtype=np.uint64)))
+        parts.append(group[:, order[:count] % group.shape[1]])
+    return np.vstack(parts)
+
+
+def _discrepancy(specification: Specification, margins: list[_Learned]) -> Discrepancy:
+    """At each margin's points, paired irregularly. Within a margin, more points combine its predictors anew."""
+    groups = [margin.points for margin in margins]
+    if len(groups) > 1:
+        points = _paired(groups, max(group.shape[1] for group in groups))
+    elif len(groups[0]) > 1:
+        points = np.hstack([groups[0], _paired(list(groups[0][:, None]), _POINTS_BETWEEN)])
+    else:
+        points = groups[0]
+    columns = list(points)
+    values = _functions_of(specification, [margin.functions for margin in margins])(*columns)
+    exact = _functions_of(specification, [margin.exact or margin.functions for margin in margins])(*columns)
+    return Discrepancy(values, values - exact)
 
 
 def _part(design: Design, at: int) -> Part:
@@ -114,10 +164,7 @@ def _add_term(design: Design, specification: Specification, margins: list[_Learn
     if stop > MAX_COLUMNS:
         raise FormulaError(f"With {specification.label} the model has {stop:,} columns; the limit is {MAX_COLUMNS:,}.")
     if margins:
-        sizes = tuple(len(margin.variables) for margin in specification.margins)
-        functions = (
-            Tensor(tuple(each.functions for each in margins), sizes) if len(margins) > 1 else margins[0].functions
-        )
+        functions = _functions_of(specification, [each.functions for each in margins])
         expression = Learned(functions, tuple(each.expression for each in inputs), specification.label)
         columns = tuple([name for each in inputs for name in each.columns])
         numeric = tuple([name for each in inputs for name in each.numeric_columns])
@@ -131,6 +178,8 @@ def _smooths_of(
     design: Design, specification: Specification, margins: list[_Learned], width: int, rows: Covariates
 ) -> list[Smooth]:
     term, is_centred = design.terms[-1], bool(margins) and specification.kind != "ti"
+    if not margins:
+        _check_grouped(design, specification, rows)
     diagonals = [margin.penalty for margin in margins] or [np.ones(width)]
     spread = diagonals if len(diagonals) == 1 else [each.ravel() for each in np.meshgrid(*diagonals, indexing="ij")]
     penalties = np.array([own for own, margin in zip(spread, specification.margins) if not margin.is_fixed])
@@ -154,6 +203,20 @@ def _smooths_of(
         )
         for level, start in starts
     ]
+
+
+def _check_grouped(design: Design, specification: Specification, rows: Covariates) -> None:
+    """Without a factor, a random effect is a single slope. For a column of whole numbers, that is never meant."""
+    if any(design.variables[at].levels for at in specification.variables):
+        return
+    for at in specification.variables:
+        variable = design.variables[at]
+        if isinstance(variable.expression, Name) and not rows.reduce((at,), lambda points: np.any(points[0] % 1)):
+            name = variable.label
+            raise DataError(
+                f"{name} holds whole numbers, so the random effect {specification.label} would be one slope, not an "
+                f"effect for each group. Write factor({name}) there if they number groups, or I({name}) for the slope."
+            )
 
 
 def check_margins(design: Design, specifications: tuple[Specification, ...]) -> list[tuple[int, ...]]:
@@ -191,9 +254,18 @@ def _dimension(specification: Specification, margin: Margin, count: int, order: 
 
 
 def _learn_margin(
-    design: Design, specification: Specification, margin: Margin, rows: Covariates, knots: Mapping[str, Any]
+    design: Design,
+    specification: Specification,
+    margin: Margin,
+    rows: Covariates,
+    knots: Mapping[str, Any],
+    attempts: Attempts,
 ) -> _Learned:
-    labels, distinct = [design.variables[at].label for at in margin.variables], rows.distinct(margin.variables)
+    labels = [design.variables[at].label for at in margin.variables]
+    data = rows.distinct(margin.variables)
+    distinct = data.points
+    is_compared = any(each.basis == "tp" for each in specification.margins)
+    points = data.thinned(thin_plate.MOST_KNOTS).points if is_compared else distinct
     order = (margin.orders or (0,))[0] or thin_plate.default_order(len(labels))
     given = _given_knots(labels, knots)
     if given is not None and margin.basis == "tp" and given.shape[1] < (margin.k or 3):
@@ -205,7 +277,10 @@ def _learn_margin(
     )
     try:
         if margin.basis == "tp":
-            basis = thin_plate.thin_plate(distinct if given is None else given, rows.sample(margin.variables), k, order)
+            basis = attempts.exact[margin] = attempts.exact.get(margin) or thin_plate.thin_plate(data, given, k, order)
+            if given is None:
+                grid = attempts.grids[specification]
+                basis = basis._replace(functions=on_other_knots(basis.functions, points, k, grid))
         elif margin.basis == "ps":
             basis = p_spline(distinct[0], k, None if given is None else given[0], margin.orders)
         else:
@@ -221,7 +296,12 @@ def _learn_margin(
         raise DataError(f"The basis of {specification.label} overflows. Change the units of its predictors.") from None
     values = np.maximum(values / values[-1], 1e-16)
     values[: basis.n_unpenalised] = 0.0
-    return _Learned(basis.functions.combined(rotation), values, rotation, doubt or note)
+    functions, exact = basis.functions.combined(rotation), None
+    if isinstance(functions, Approximation):
+        exact = functions.exact
+        functions = functions.functions
+    holds_values = margin.basis == "tp" and given is None and exact is None
+    return _Learned(functions, values, rotation, doubt or note, points, exact, holds_values)
 
 
 def _gap_note(specification: Specification, margin: Margin, name: str, distinct: Array) -> str:
@@ -250,7 +330,7 @@ def _given_knots(labels: list[str], knots: Mapping[str, Any]) -> Array | None:
         raise OptionError(
             f"knots needs a list of two or more numbers for each of {', '.join(labels)}, all of one length."
         )
-    return distinct_points([each.astype(float) for each in given])
+    return Distinct.of([each.astype(float) for each in given]).points
 
 
 def _summed(functions: Functions, points: list[Array]) -> Any:

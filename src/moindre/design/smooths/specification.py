@@ -94,6 +94,10 @@ def _specification(call: Call, label: str, arguments: list[int], by: int | None)
     if not arguments or len(set(arguments)) < len(arguments) or 0 in (*arguments, by):
         raise FormulaError("a smooth needs one or more different predictors")
     options, is_tensor = _options(call), call.function != "s"
+    for key, node in zip(call.keywords, call.arguments):
+        if not key and isinstance(node, Constant):
+            option = "bs" if isinstance(node.values[0], str) else "k"
+            raise FormulaError(f"a constant is no predictor; name the argument, as in {option} = {deparse(node)}")
     sizes = (
         [whole((each,), "d", 1, 10) for each in options.get("d", (1.0,) * len(arguments))]
         if is_tensor

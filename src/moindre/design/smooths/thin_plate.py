@@ -14,12 +14,14 @@ from moindre.core.errors import FormulaError
 from moindre.core.summaries import merge
 from moindre.core.threads import map_reduce
 from moindre.data.columns import Column, numbers
-from moindre.design.smooths.cubic import Basis, Cubics, Functions
+from moindre.design.smooths.covariates import Distinct
+from moindre.design.smooths.cubic import Basis, Cubics
 from moindre.kernels.bases import cubic_sums, squared_distances
 
 MOST_KNOTS = 2_000
 _MOST_DENSE_KNOTS = 90
 _KERNEL_NUMBERS = 60_000
+_RIDGE = 1e-14
 
 
 def default_order(dimension: int) -> int:
@@ -60,10 +62,25 @@ def _radial_at_knots(knots: Array, order: int) -> Array:
 @dataclass(frozen=True, eq=False)
 class Radial:
     origin: Array
-    unit: float
+    unit: Any  # a number, or a column with one for each predictor
     knots: Array  # (dimension, knots)
     order: int
     coefs: Array  # (functions, knots + monomials)
+
+    @classmethod
+    def nearest(cls, like: "Radial", points: Array, values: Array, weights: Array) -> Self:
+        """The splines on the knots of `like` that are nearest to `values`, (functions, points), in least squares."""
+        knots, order = like.knots, like.order
+        points = (points - like.origin[:, None]) / like.unit
+        columns = np.vstack([_radial(points, knots, order), _monomials(points, order)]) * weights
+        gram = columns @ columns.T
+        size = gram.diagonal().mean()
+        # Radial weights that are orthogonal to the polynomials keep a spline from growing faster than they do.
+        side = np.linalg.qr(_monomials(knots, order).T).Q
+        gram[: len(side), : len(side)] += (size * side) @ side.T
+        gram.flat[:: len(gram) + 1] += _RIDGE * size
+        coefs = np.linalg.solve(gram, columns @ (values * weights).T)
+        return cls(like.origin, like.unit, knots, order, coefs.T)
 
     def __call__(self, *columns: Column) -> Array:
         points, count = np.array([numbers(column) for column in columns]) - self.origin[:, None], self.knots.shape[1]
@@ -114,14 +131,15 @@ def _as_cubics(origin: float, unit: float, u: Array, coefs: Array) -> Cubics:
     return Cubics.of(origin, unit, u, inner)
 
 
-def thin_plate(distinct: Array, sample: Array, k: int, order: int) -> Basis:
-    """`distinct` and `sample` are (dimension, points): the different points in order, and typical rows."""
-    dimension, origin = len(distinct), sample.mean(axis=1)
+def thin_plate(data: Distinct, given: Array | None, k: int, order: int) -> Basis:
+    """Its knots are those `given`, of shape (dimension, knots), or else the data's own points."""
+    dimension = len(data.points)
     if 2 * order <= dimension or k <= (n_free := n_polynomials(dimension, order)):
         raise FormulaError(f"it needs an m above {dimension // 2}, and a k above {n_polynomials(dimension, order)}")
-    if distinct.shape[1] > MOST_KNOTS:
-        distinct = distinct[:, np.linspace(0, distinct.shape[1] - 1, MOST_KNOTS).round().astype(np.intp)]
-    knots, is_cubic = distinct - origin[:, None], (dimension, order) == (1, 2)
+    typical = data.thinned(MOST_KNOTS)
+    places = typical.points if given is None else Distinct.of(list(given)).thinned(MOST_KNOTS).points
+    origin = data.mean(data.points)
+    knots, is_cubic = places - origin[:, None], (dimension, order) == (1, 2)
     # In an even dimension the basis depends a little on the units, so mgcv's are kept unless they are extreme.
     unit = float(np.abs(knots).max())
     unit = unit if dimension % 2 or not 1e-20 < unit < 1e20 else 1.0
@@ -132,13 +150,11 @@ def thin_plate(distinct: Array, sample: Array, k: int, order: int) -> Basis:
     coefs, penalty = np.zeros((k, knots.shape[1] + n_free)), np.zeros((k, k))
     coefs[:-n_free, :-n_free], coefs[-n_free:, -n_free:] = (vectors @ free).T, np.eye(n_free)
     penalty[:-n_free, :-n_free] = free.T * values @ free
-    functions: Functions = (
-        _as_cubics(origin[0], unit, knots[0], coefs) if is_cubic else Radial(origin, unit, knots, order, coefs)
-    )
-    typical = (
-        functions(*sample)
-        if is_cubic or sample.shape[1] < 500
-        else np.vstack([(vectors * values @ free).T, _monomials(knots, order)])
-    )
-    per_size = 1 / np.sqrt(np.square(typical).mean(axis=1))
+    functions = _as_cubics(origin[0], unit, knots[0], coefs) if is_cubic else Radial(origin, unit, knots, order, coefs)
+
+    # As in mgcv, each function has a mean square of one over the rows.
+    radial = (vectors * values @ free).T if given is None else functions(*typical.points)[:-n_free]
+    polynomials = _monomials((data.points - origin[:, None]) / unit, order)
+    squares = np.append(typical.mean(np.square(radial)), data.mean(np.square(polynomials)))
+    per_size = 1 / np.sqrt(squares)
     return Basis(functions.combined(np.diag(per_size)), penalty * per_size * per_size[:, None], n_free)

@@ -6,9 +6,12 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.errors import OptionError
+from moindre.core.summaries import Extent
+from moindre.data.table import Chunk
+from moindre.design.design import Design
 from moindre.design.rows import Rows
 from moindre.design.smooths.building import Smooth
-from moindre.design.smooths.covariates import SAMPLE_ROWS
+from moindre.design.smooths.covariates import points_of
 from moindre.formula.evaluation import evaluate
 from moindre.kernels.bases import centred_basis
 
@@ -62,14 +65,32 @@ def coordinates_of(rows: Rows, smooths: list[Smooth], n_parametric: int, sums: A
 
 def sp_units(rows: Rows, smooths: list[Smooth], coordinates: Coordinates) -> Array:
     """What mgcv's `sp` of one is here. It scales a penalty's 1-norm to the square of its basis's infinity-norm."""
-    units, chunk = np.ones(len(coordinates.penalty_owners)), rows.source.take(rows.spaced_positions(SAMPLE_ROWS))
-    for number, smooth in enumerate(smooths):
-        if smooth.rotation is not None and len(smooth.penalties):
-            values = evaluate(rows.design.variables[smooth.term.parts[0].variable].expression, chunk)
-            size = np.abs(smooth.rotation @ np.asarray(values)).sum(axis=0).max() ** 2
-            for at, diagonal in enumerate(smooth.penalties, start=coordinates.penalty_owners.index(number)):
-                units[at] = size / np.abs(smooth.rotation * diagonal @ smooth.rotation.T).sum(axis=0).max()
+    penalised = [(number, smooth) for number, smooth in enumerate(smooths) if len(smooth.penalties)]
+    design = rows.design
+
+    def largest_rows(chunk: Chunk) -> Extent:
+        return Extent(0.0, np.array([_row_norms(design, smooth, chunk).max() for _, smooth in penalised]))
+
+    units = np.ones(len(coordinates.penalty_owners))
+    norms = rows.reduce_complete(largest_rows) if penalised else None
+    for (number, smooth), norm in zip(penalised, () if norms is None else norms.high):
+        rotation = smooth.rotation
+        for at, diagonal in enumerate(smooth.penalties, start=coordinates.penalty_owners.index(number)):
+            size = 1.0 if rotation is None else np.abs(rotation * diagonal @ rotation.T).sum(axis=0).max()
+            units[at] = (norm * norm or 1.0) / size
     return units
+
+
+def _row_norms(design: Design, smooth: Smooth, chunk: Chunk) -> Array:
+    """The sum of each row's absolute values in the usual basis, before any `by`."""
+    if smooth.rotation is not None:
+        values = evaluate(design.variables[smooth.term.parts[0].variable].expression, chunk)
+        return np.abs(smooth.rotation @ np.asarray(values)).sum(axis=0)  # type: ignore[no-any-return]
+    slopes = [at for at in smooth.specification.variables if not design.variables[at].levels]
+    norms = np.ones(chunk.n_rows)
+    for values in points_of(design, slopes, chunk):
+        norms = norms * np.abs(np.atleast_2d(values)).sum(axis=0)
+    return norms
 
 
 def given_sp(smooths: list[Smooth], coordinates: Coordinates, sp: Any) -> Array:

@@ -8,17 +8,35 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from moindre.core.arrays import Array
+from moindre.core.arrays import Array, spread_positions
 from moindre.core.blocks import Block
-from moindre.core.errors import Doubt, FitError, OptionError, check_choice
+from moindre.core.errors import Doubt, FitError, OptionError, check_choice, listing
+from moindre.core.summaries import Extent
+from moindre.data.columns import numbers
+from moindre.data.table import Table
 from moindre.design.learning import Learning
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
 from moindre.design.smooths.building import Smooth
-from moindre.design.smooths.covariates import points_of, sample_of
+from moindre.design.smooths.covariates import points_of
+from moindre.design.smooths.other_knots import Discrepancy
+from moindre.design.smooths.specification import Specification
+from moindre.formula.evaluation import evaluate
 from moindre.models.additive.coordinates import sp_units
 from moindre.models.additive.significance import Posterior, Test, k_index, random_effect_test, smooth_test
-from moindre.models.additive.statistics import Degrees, Smoothing, aic_degrees, degrees_of, describe, separation_notes
+from moindre.models.additive.statistics import (
+    Degrees,
+    Smoothing,
+    aic_degrees,
+    complete_separation,
+    degrees_of,
+    describe,
+    few_events_notes,
+    prediction_score,
+    separation_note,
+)
+from moindre.models.collinearity import estimability_probe
+from moindre.models.extrapolation import extrapolation_notes, response_range
 from moindre.models.influence import FittedRows
 from moindre.models.parametric import ParametricFit
 from moindre.report.additive import gam_printout
@@ -26,11 +44,18 @@ from moindre.report.linear import Coefficients
 from moindre.report.text import Printout
 from moindre.solvers.additive import unsolvable
 from moindre.solvers.least_squares import Solution
+from moindre.solvers.linear import LinearProblem
+from moindre.solvers.separation import Separation
 from moindre.solvers.smoothness import inverse_root
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+_CHECKED_ROWS = 5_000
+_NOT_CONVERGED = Doubt(
+    "The fit did not converge; these are its best values. Try another method or link, or a smaller k."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,10 +66,22 @@ class AdditiveFit(ParametricFit):
     _smoothing: Smoothing
     _covariance: Array  # of the coordinates, where the scale is one
     _degrees: Degrees
-    _is_separated: bool
+    _is_separated: bool  # so completely that nothing can be tested
+    _infinite: Array | None = None  # under separation, the columns that have no finite estimate
+    _revealing: tuple[str, ...] = ()  # the smooths whose knots are the data's values
+    _response_range: Extent | None = None  # less any offset
 
     @classmethod
-    def _of(cls, learning: Learning, rows: Rows, passes: Rows, smoothing: Smoothing, notes: list[str]) -> Self:
+    def _of(
+        cls,
+        learning: Learning,
+        rows: Rows,
+        passes: Rows,
+        smoothing: Smoothing,
+        separation: Separation | None,
+        notes: list[str],
+        revealing: tuple[str, ...],
+    ) -> Self:
         """`passes` are the same rows, perhaps with their blocks kept, which the fit must not hold on to."""
         optimum, basis = smoothing.optimum, smoothing.coordinates.basis
         if (found := inverse_root(optimum.model.gram, smoothing.penalty)) is None:
@@ -58,24 +95,67 @@ class AdditiveFit(ParametricFit):
         coef = basis @ optimum.coef / smoothing.target.scale
         coef[:1] += smoothing.target.origin
         glance, sigma, more = describe(passes, smoothing, coef, degrees)
-        separation = separation_notes(passes, smoothing, coef, glance["deviance_explained"])
-        if not optimum.converged and not separation:
-            more.append(
-                Doubt(
-                    "The fit did not converge; these are its best values. Try another method or link, or a smaller k."
-                )
-            )
+        separation = complete_separation(rows, glance) or separation
+        is_separated = separation is not None and separation.n_perfect == rows.census.nobs
+        if separation:
+            more.append(separation_note(passes, smoothing, coef, separation))
+        else:
+            more += few_events_notes(passes, smoothing)
+        if not optimum.converged and not is_separated:
+            more.append(_NOT_CONVERGED)
         kept = basis.any(axis=1) | (np.arange(len(basis)) >= smoothing.n_parametric)
-        fitted = FittedRows(
-            rows, coef, Solution(coef, kept, basis @ found[0], optimum.coef, optimum.model.gram), glance["edf"]
-        )
+        solution = Solution(coef, kept, basis @ found[0], optimum.coef, optimum.model.gram)
         return cls(
-            *((*notes, *more, *separation), learning, glance, fitted, sigma, None),
-            *(optimum.converged and not separation, smoothing, covariance, degrees, bool(separation)),
+            notes=(*notes, *more),
+            _learning=learning,
+            _glance=glance,
+            _fitted=FittedRows(rows, coef, solution, glance["edf"]),
+            _sigma=sigma,
+            _probe=_estimability_probe(passes, smoothing.n_parametric, kept),
+            converged=optimum.converged and not is_separated,
+            _smoothing=smoothing,
+            _covariance=covariance,
+            _degrees=degrees,
+            _is_separated=is_separated,
+            _infinite=separation and separation.infinite,
+            _revealing=revealing,
+            _response_range=_range_without_offset(passes),
         )
+
+    def _tolerates(self, specification: Specification, discrepancy: Discrepancy) -> bool:
+        """Whether this term's re-expression on other knots makes no difference that matters."""
+        standardisation = self._rows.standardisation
+        for smooth in self._smoothing.smooths:
+            if smooth.specification == specification:
+                coef = standardisation.unscaled(self._fitted.coef)[smooth.columns]
+                root = self._sigma * standardisation.unscaled(self._fitted.solution.root)[smooth.columns]
+                if not discrepancy.is_negligible(coef, root @ root.T):
+                    return False
+        return True
+
+    def _check_savable(self) -> None:
+        if self._revealing:
+            raise FitError(
+                f"The knots of {listing(self._revealing)} are the values that its predictors had in the training rows, "
+                "and no others give the same fit. To save them with the model, give keep_values=True (in the command, "
+                '--keep-values). Or fit with te() or bs = "cr", whose knots are a few quantiles.'
+            )
+
+    @property
+    def _has_error(self) -> Array:
+        kept = self._fitted.solution.kept
+        return kept if self._infinite is None else kept & ~self._infinite
 
     def _tests(self, errors: Array) -> tuple[Array, Array]:
         return super()._tests(errors * np.nan if self._is_separated else errors)
+
+    def _range_notes(self, table: Table, eta: Array) -> list[str]:
+        design, family = self._rows.design, self._rows.family
+        if self._response_range is None:
+            return []
+        for at in design.offsets:
+            eta = eta - numbers(evaluate(design.variables[at].expression, table.whole()))
+        return extrapolation_notes(family.link.mean(eta), self._response_range, design.response.label)
 
     def _root(self, vcov: str | None) -> Array:
         if vcov is not None:
@@ -128,6 +208,8 @@ class AdditiveFit(ParametricFit):
                 )
         if self._is_separated:
             table[:, 2:] = np.nan
+        elif self._infinite is not None:
+            table[[self._infinite[smooth.columns].any() for smooth in self._smoothing.smooths], 2:] = np.nan
         return table
 
     @property
@@ -167,7 +249,8 @@ class AdditiveFit(ParametricFit):
 
         with np.errstate(all="ignore"):
             fit = self._sampled()
-        residuals, positions = sample_of(fit.resid()), sample_of(fit._rows.positions())
+        chosen = spread_positions(fit._rows.census.n_complete, _CHECKED_ROWS)
+        residuals, positions = fit.resid()[chosen], fit._rows.positions()[chosen]
         table = []
         for number, smooth in enumerate(self._smoothing.smooths):
             size, is_random = int((self._smoothing.coordinates.owners == number).sum()), smooth.rotation is None
@@ -220,13 +303,13 @@ class AdditiveFit(ParametricFit):
         """mgcv's printout."""
         family, glance = self._rows.family, self._glance
         method = self._smoothing.criterion.method
-        nobs = glance["nobs"]
-        charged = self._smoothing.criterion.gamma * glance["edf"]
-        score = f"Method: {method}"
-        if method == "GCV.Cp" and family.estimates_dispersion:
-            score = f"GCV = {nobs * glance['deviance'] / (nobs - charged) ** 2:.5g}"
-        elif method == "GCV.Cp":
-            score = f"UBRE = {(glance['deviance'] + 2 * charged) / nobs - 1:.5g}"
+        if method == "GCV.Cp":
+            value = prediction_score(family, self._smoothing.criterion, glance)
+            score = f"{'GCV' if family.estimates_dispersion else 'UBRE'} = {value:.5g}"
+        elif math.isfinite(glance.get("score", math.nan)):
+            score = f"-{method} = {glance['score']:6.5g}"
+        else:
+            score = f"Method: {method}"
         heading = family.name, family.link.name, self.formula
         return gam_printout(
             heading, self._coefficients(None), self._labels, self._smooth_table, glance, score, self.notes
@@ -248,3 +331,27 @@ class AdditiveFit(ParametricFit):
     def plot_diagnostics(self) -> "Figure":
         """The four diagnostic panels of a `glm`."""
         return super().plot()
+
+
+def _estimability_probe(rows: Rows, n_parametric: int, kept: Array) -> Array | None:
+    """As for a linear model, where parametric columns are aliased. A penalty determines the others."""
+    if kept.all():
+        return None
+    parametric = rows.narrowed([term for term in rows.design.terms if term.start < n_parametric])
+    probe = estimability_probe(parametric, LinearProblem(parametric).fit_columns(None).solution)
+    return None if probe is None else np.pad(probe, (0, len(kept) - n_parametric))
+
+
+def _range_without_offset(rows: Rows) -> Extent | None:
+    """None for probabilities, which no prediction can take far."""
+    link = rows.family.link
+    if link.tails is not None:
+        return None
+    if not rows.design.offsets:
+        return rows.census.y
+
+    def of_block(block: Block) -> Extent:
+        values = link.mean(link.of_mean(block.y) - block.offset)
+        return response_range(values, block.row_weights * ~np.isnan(values))
+
+    return rows.reduce(of_block)

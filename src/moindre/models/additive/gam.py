@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from moindre.design.census import census_notes, check_response_varies
 from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
 from moindre.design.rows import Rows
-from moindre.design.smooths.building import MAX_COLUMNS, Smooth, add_smooths, check_margins
+from moindre.design.smooths.building import MAX_COLUMNS, Smooth, Smooths, add_smooths, check_margins
 from moindre.design.smooths.covariates import Covariates, StreamedCovariates
+from moindre.design.smooths.other_knots import Attempts
 from moindre.design.smooths.specification import Specification, split_smooths
 from moindre.formula.terms import Terms
 from moindre.models.additive.automatic import with_smooths
@@ -27,9 +28,11 @@ from moindre.models.additive.fit import AdditiveFit
 from moindre.models.additive.statistics import Smoothing
 from moindre.models.collinearity import near_collinearity_notes
 from moindre.models.origin import fitter
-from moindre.solvers.additive import Generalised, Lift, fit_gaussian
+from moindre.solvers.additive import OuterIteration, fit_gaussian, working_model
 from moindre.solvers.least_squares import solve
+from moindre.solvers.newton import Reparameterisation
 from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
+from moindre.solvers.separation import Separation
 from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion
 from moindre.solvers.target import Target
 
@@ -63,38 +66,67 @@ def gam(
     chosen = family_named(family, link)
     # The work is many small products, for which BLAS's own threads cost more than they save.
     with np.errstate(all="ignore"), single_threaded_blas():
-        learning, smooths = _learn(Inputs(formula, data, weights, offset), chosen, knots or {})
-        rows = Rows(learning.design, learning.source, chosen)
-        passes = rows if chosen == GAUSSIAN else rows.cached()
-        smoothing, notes = _solve(passes, smooths, method, gamma, select, sp)
-        notes = [*learning.notes, *census_notes(rows.census, rows.source.n_rows), *notes]
-        return AdditiveFit._of(learning, rows, passes, smoothing, notes)
+        learning, specifications = _learn(Inputs(formula, data, weights, offset), chosen)
+        covariates = _covariates(learning, chosen, check_margins(learning.design, specifications))
+        options = _Options(chosen, method, gamma, select, sp)
+        attempts = Attempts()
+        while True:
+            terms = add_smooths(learning.design, specifications, covariates, knots or {}, attempts)
+            fit = _fit(learning, terms, options)
+            coarse = {
+                each for each, discrepancy in terms.discrepancies.items() if not fit._tolerates(each, discrepancy)
+            }
+            if not coarse:
+                return fit
+            attempts.grids.update(coarse)
 
 
-def _solve(
-    rows: Rows, smooths: list[Smooth], method: str, gamma: float, select: bool, sp: Any
-) -> tuple[Smoothing, list[str]]:
-    is_linear, n_parametric = rows.family == GAUSSIAN, smooths[0].term.start if smooths else rows.design.width
+class _Options(NamedTuple):
+    family: Family
+    method: str
+    gamma: float
+    select: bool
+    sp: Any
+
+
+def _fit(learning: Learning, terms: Smooths, options: _Options) -> AdditiveFit:
+    source = learning.source.rechunked(len(layout_of(terms.design, learning.n_rows).dense_at))
+    learning = learning._replace(design=terms.design, source=source, notes=[*learning.notes, *terms.notes])
+    rows = Rows(terms.design, source, options.family)
+    passes = rows if options.family == GAUSSIAN else rows.cached()
+    smoothing, separation, notes = _solve(passes, terms.smooths, options)
+    notes = [*learning.notes, *census_notes(rows.census, rows.source.n_rows), *notes]
+    return AdditiveFit._of(learning, rows, passes, smoothing, separation, notes, terms.revealing)
+
+
+def _solve(rows: Rows, smooths: list[Smooth], options: _Options) -> tuple[Smoothing, Separation | None, list[str]]:
+    is_linear = rows.family == GAUSSIAN
+    n_parametric = smooths[0].term.start if smooths else rows.design.width
     target = Target.choose(rows.glimpse, rows.design.intercept) if is_linear else Target()
     whole, sums = _first_pass(rows, target)
-    coordinates = coordinates_of(rows, smooths, n_parametric, sums, select)
-    given = given_sp(smooths, coordinates, sp)
+    coordinates = coordinates_of(rows, smooths, n_parametric, sums, options.select)
+    given = given_sp(smooths, coordinates, options.sp)
     coordinates.penalties[given == 0] = 0.0
     coordinates, is_weak, notes = _identified(rows, smooths, coordinates, whole)
-    lift, criterion = Lift(coordinates.basis, is_weak), _criterion(rows, coordinates, method, gamma)
-    model = lift.model(_first_pass(rows, target, lift.extra)[0] if is_weak else whole)
+    change = Reparameterisation(coordinates.basis, is_weak)
+    criterion = _criterion(rows, coordinates, options.method, options.gamma)
+    model = working_model(change, _first_pass(rows, target, change.extra)[0] if is_weak else whole)
     rho, is_estimated = _balanced(model.gram, coordinates.penalties), given < 0
     if (given > 0).any():
         rho = np.where(given > 0, np.log(given * sp_units(rows, smooths, coordinates)), rho)
     bounds = Bounds(rho - REACH * is_estimated, rho + REACH * is_estimated)
+    separation = None
     if is_linear:
         optimum = fit_gaussian(criterion, model, rho, bounds)
     else:
-        optimum = Generalised(rows, lift, criterion).fit(model, rho, bounds)
-    return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), notes
+        search = OuterIteration(rows, change, criterion, bounds)
+        optimum = search.fit(model, rho)
+        coordinates = coordinates._replace(basis=search.coordinates.basis)
+        separation = search.escape and search.escape.separation
+    return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), separation, notes
 
 
-def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Learning, list[Smooth]]:
+def _learn(inputs: Inputs, family: Family) -> tuple[Learning, tuple[Specification, ...]]:
     """Knots come from the complete rows, so a design of the parametric terms and the smooths' arguments comes first."""
     specifications: tuple[Specification, ...] = ()
 
@@ -107,13 +139,8 @@ def _learn(inputs: Inputs, family: Family, knots: Mapping[str, Any]) -> tuple[Le
         return parametric, {at for margin in margins for at in margin.variables}
 
     learning = learn_design(inputs, MAX_COLUMNS, rewrite=rewrite, streams=True)
-    design = learning.design
-    learning.notes.extend(check_response(design, family.name, family.base_name == "binomial"))
-    covariates = _covariates(learning, family, check_margins(design, specifications))
-    whole, smooths, notes = add_smooths(design, specifications, covariates, knots)
-    learning.notes.extend(notes)
-    source = learning.source.rechunked(len(layout_of(whole, learning.n_rows).dense_at))
-    return learning._replace(design=whole, source=source), smooths
+    learning.notes.extend(check_response(learning.design, family.name, family.base_name == "binomial"))
+    return learning, specifications
 
 
 def _covariates(learning: Learning, family: Family, margins: list[tuple[int, ...]]) -> Covariates:
@@ -135,14 +162,18 @@ def _first_pass(rows: Rows, target: Target, extra: Array | None = None) -> tuple
     """The cross-products of the columns and the working response at the start, and the columns' plain sums."""
     family = rows.family
     is_plain = family == GAUSSIAN and rows.design.intercept and rows.glimpse.weights is None
+    stand_in = np.zeros(1)
+    if family != GAUSSIAN and not family.discrete:
+        # A Gaussian response may lie where its link has no value, as may any response in a row of no weight.
+        census = rows.census
+        stand_in = family.link.of_mean(np.array([census.mean_y if census.mean_y > 0 else census.y.high - census.y.low]))
 
     def summarise(block: Block) -> tuple[Gram, Array | None]:
         sums = None if is_plain else block.cross(np.ones(len(block)))
         if family == GAUSSIAN:
             return target.gram(block, extra), sums
         eta = family.link.of_mean(family.starting_mean(block.y, block.weights))
-        # A Gaussian response may lie where its link has no value.
-        eta = np.where(np.isfinite(eta), eta, family.link.of_mean(np.abs(rows.glimpse.y).mean(keepdims=True)))
+        eta = np.where(np.isfinite(eta), eta, stand_in)
         _, root, pearson = family.working(block.y, block.weights, eta)
         return block.gram(root * (eta if block.offset is None else eta - block.offset) + pearson, root, extra), sums
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.chi_squares import weighted_tail
+from moindre.solvers.smoothness import inverse_root
 
 _PERMUTATIONS = 400
 _NEIGHBOURS = 3
@@ -57,13 +58,23 @@ def smooth_test(posterior: Posterior, own: Array, rank: float) -> Test:
     return Test(rank, statistic, sum(tails) / 2)
 
 
+def _metric(posterior: Posterior, spread: Array, own: Array, other_random: Array) -> Array:
+    """The covariance against which the term's coefficients are measured. Any gives a valid test; this gives mgcv's."""
+    metric: Array = posterior.covariance[np.ix_(own, own)]
+    rest = np.setdiff1d(np.arange(len(spread)), other_random)
+    if len(other_random) and (found := inverse_root(spread[np.ix_(rest, rest)], posterior.penalty[rest])):
+        root = found[0][np.searchsorted(rest, own)]
+        metric = root @ root.T
+    return metric
+
+
 def random_effect_test(posterior: Posterior, own: Array, other_random: Array) -> Test:
     """For a term whose penalty can remove it altogether (Wood, 2013, Biometrika 100, 1005)."""
-    covariance, gram = posterior.covariance[own], posterior.gram
     # Under the null, other random effects vary along with the noise.
-    carried = gram[:, other_random]
-    sampling = covariance @ (gram + carried / posterior.penalty[other_random] @ carried.T) @ covariance.T
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance[:, own]))
+    carried = posterior.gram[:, other_random]
+    spread = posterior.gram + carried / posterior.penalty[other_random] @ carried.T
+    sampling = posterior.covariance[own] @ spread @ posterior.covariance[own].T
+    whitening = np.linalg.inv(np.linalg.cholesky(_metric(posterior, spread, own, other_random)))
     weights = np.linalg.eigvalsh(whitening @ sampling @ whitening.T)
     weights = weights[weights > 3e-13 * weights[-1]]
     statistic = float(np.square(whitening @ posterior.coef[own]).sum())

@@ -1,19 +1,21 @@
 """What describes a fitted additive model as a whole."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import Doubt, listing
-from moindre.core.families import GAUSSIAN
+from moindre.core.errors import Doubt, counted, listing
+from moindre.core.families import GAUSSIAN, Family
 from moindre.design.rows import Rows
 from moindre.design.smooths.building import Smooth
 from moindre.models.additive.coordinates import Coordinates
 from moindre.models.likelihood import likelihood, likelihood_notes
 from moindre.solvers.additive import Optimum
+from moindre.solvers.separation import Separation, separating_terms
 from moindre.solvers.smoothness import Criterion, inverse_root
 from moindre.solvers.target import Target
 
@@ -121,7 +123,7 @@ def describe(
         null, notes = null / unit / unit, []
     else:
         found = likelihood(rows, coef, sums.deviance / unit / unit, _dispersion(rows, smoothing, sums, scale), True)
-        log_lik, null, notes = found.log_lik, found.null_deviance, likelihood_notes(rows, found)
+        log_lik, null, notes = found.log_lik, found.null_deviance, likelihood_notes(rows, found, edf)
     unexplained, spread = (float(pair[1] - pair[0] ** 2 / nobs) for pair in (sums.residuals, sums.spread))
     deviance = float(sums.deviance) / unit / unit
     glance = {
@@ -135,33 +137,92 @@ def describe(
         "df_residual": nobs - edf,
         "nobs": nobs,
     }
+    glance["score"] = _score(rows, smoothing, glance)
     return glance, math.sqrt(scale) / unit, notes
 
 
-def separation_notes(rows: Rows, smoothing: Smoothing, coef: Array, explained: float) -> list[str]:
-    """As in `glm`, rows on the boundary that the last step still moves far are running away."""
-    family, step = rows.family, smoothing.coordinates.basis @ smoothing.optimum.last_step
-    if not family.discrete:
-        return []
+def prediction_score(family: Family, criterion: Criterion, glance: Mapping[str, float]) -> float:
+    """UBRE where the scale is known, and otherwise GCV."""
+    nobs, charged = criterion.nobs, criterion.gamma * glance["edf"]
+    if not family.estimates_dispersion:
+        return (glance["deviance"] + 2 * charged) / nobs - 1
+    return nobs * glance["deviance"] / (nobs - charged) ** 2
 
-    def running(block: Block) -> int:
-        _, root, pearson = family.working(block.y, block.weights, block.linear_predictor(coef))
-        return int(np.count_nonzero(family.at_boundary(block.y) & (root * block.times(step) / pearson > 0.5)))
 
-    is_exact = family.base_name == "binomial" and explained > 0.999 and not rows.census.n_fractional
-    if not (is_exact and rows.glimpse.weights is None) and (
-        np.abs(step).max(initial=0) < 1e-6 or not rows.reduce(running)
-    ):
+def _score(rows: Rows, smoothing: Smoothing, glance: dict[str, float]) -> float:
+    """The criterion as mgcv reports it: GCV, UBRE, or minus the logarithm of the restricted or marginal likelihood."""
+    criterion, family, nobs = smoothing.criterion, rows.family, rows.census.nobs
+    gamma = criterion.gamma
+    if criterion.method == "GCV.Cp":
+        return prediction_score(family, criterion, glance)
+    # What follows are the terms that the search left out, since no smoothing parameter changes them.
+    score, n_free = smoothing.optimum.point.value, 0
+    if criterion.method == "REML":
+        n_free = int(np.count_nonzero(~criterion.penalties.any(axis=0)))
+        score -= n_free / 2 * math.log(2 * math.pi / gamma)
+        if (scale := rows.standardisation.scale) is not None:
+            is_kept = smoothing.coordinates.basis[: smoothing.n_parametric].any(axis=1)
+            score -= float(np.log(scale[: smoothing.n_parametric][is_kept]).sum())
+    if not family.estimates_dispersion:
+        return score - (glance["log_lik"] + glance["deviance"] / 2) / gamma
+    log_y, log_weights = _sums_of_logarithms(rows)
+    if family.name == "gamma":
+        return score + log_y / gamma
+    saturated = log_weights if family.quasi else log_weights - nobs * math.log(2 * math.pi) - 3 * log_y
+    df = nobs - gamma * n_free
+    return score + (df - saturated - 2 * df * math.log(smoothing.target.scale)) / (2 * gamma)
+
+
+def _sums_of_logarithms(rows: Rows) -> tuple[float, float]:
+    """Of a response that must be positive, or else zero; and of the weights."""
+    is_positive = not rows.family.allows(0.0)
+    if not is_positive and rows.glimpse.weights is None:
+        return 0.0, 0.0
+
+    def summarise(block: Block) -> tuple[float, float]:
+        counts = block.row_weights > 0
+        log_y = float(np.log(block.y[counts]).sum()) if is_positive else 0.0
+        return log_y, float(np.log(block.row_weights[counts]).sum())
+
+    return rows.reduce(summarise)
+
+
+def _is_binary(rows: Rows) -> bool:
+    """Whether every response is 0 or 1, in a binomial model."""
+    if rows.family.base_name != "binomial" or rows.census.n_fractional:
+        return False
+    return rows.glimpse.weights is None or not rows.reduce(lambda block: float(block.row_weights @ (block.y % 1)))
+
+
+def complete_separation(rows: Rows, glance: dict[str, float]) -> Separation | None:
+    """With next to no penalty, a smooth can separate the classes where no straight line does."""
+    if glance["deviance_explained"] > 0.999 and _is_binary(rows):
+        return Separation(np.ones(rows.design.width, dtype=bool), rows.census.nobs)
+    return None
+
+
+def few_events_notes(rows: Rows, smoothing: Smoothing) -> list[str]:
+    """UBRE then has minima where a rough smooth all but separates the classes, and chance decides among them."""
+    census, (_, width) = rows.census, smoothing.criterion.penalties.shape
+    rarer = min(census.total_y, census.total_weight - census.total_y)
+    is_curved = any(smooth.rotation is not None for smooth in smoothing.smooths) and smoothing.is_estimated.any()
+    if smoothing.criterion.method != "GCV.Cp" or not is_curved or rarer >= width or not _is_binary(rows):
         return []
-    cause, sizes = coef if is_exact else step, {}
-    for term in rows.design.terms:
-        own = np.zeros(len(cause))
-        own[term.start : term.stop] = cause[term.start : term.stop]
-        sizes[term.label] = float(np.ptp(rows.glimpse.times(own)) or np.abs(own).max())
-    named = listing(label for label, size in sizes.items() if size > 0.2 * max(sizes.values()))
     return [
         Doubt(
-            f"Separation: {named or 'the model'} can predict some rows exactly, so some estimates are not finite, and "
-            'tests are withheld. Use a penalty (select=True, or bs = "re" for a factor), or merge sparse levels.'
+            f"The rarer class has {rarer:g} rows for {width:,} coefficients, too few for the default method to choose "
+            'the smoothness reliably. Use method="REML", or a smaller k.'
         )
     ]
+
+
+def separation_note(rows: Rows, smoothing: Smoothing, coef: Array, separation: Separation) -> Doubt:
+    terms = listing(separating_terms(rows, coef, separation)) or "the model"
+    infinite = [rows.design.names[at] for at in np.flatnonzero(separation.infinite[: smoothing.n_parametric])]
+    infinite += [smooth.label for smooth in smoothing.smooths if separation.infinite[smooth.columns].any()]
+    tests = "all tests are withheld" if separation.n_perfect == rows.census.nobs else "only the rest is tested"
+    return Doubt(
+        f"Separation: {terms} can predict {counted(separation.n_perfect, 'row')} exactly, so there is no finite "
+        f"estimate for {listing(infinite)}, and {tests}. Merge sparse levels, make their factor a random effect with "
+        'bs = "re" and method="REML", or leave the term out.'
+    )
