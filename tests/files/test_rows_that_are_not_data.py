@@ -80,6 +80,12 @@ def test_a_second_table_that_may_be_a_second_page(saved):
     assert md.read_table(path, keep_footer=True).v.tolist() == 2 * HALVES
 
 
+@pytest.mark.parametrize(("between", "n_rows"), [("", 28), ("\nOthers\n", 14)])
+def test_the_header_again_among_labels_alone(between, n_rows, saved):
+    table = "sex,answer\n" + rows(lambda at: f"{'FM'[at % 2]},yes")
+    assert md.read_table(saved(table + between + table), header=1).answer.tolist() == ["yes"] * n_rows
+
+
 def test_a_second_table_under_years(saved):
     table = "Region,2019,2020\n" + rows(lambda at: f"r{at},{at}.5,{at}")
     assert len(md.read_table(saved(f"{table},,\n{table.replace('2019,2020', '2021,2022')}"))) == 14

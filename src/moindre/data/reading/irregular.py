@@ -60,10 +60,10 @@ class IrregularRows:
         return has_empty_line or (self._width > 1 and bool(is_empty(table.columns[1:]).any()))
 
     def _fields_with_words(self, table: Any) -> list[int]:
-        """Those where a header among the rows would show. One of years shows only in its first cell."""
+        """Those where a header among the rows would show. With no values, or years for names, that is the first."""
         header = self._layout.header
         fields = [at for at in self._layout.shape.value_columns if at < self._width]
-        if header is not None and any(map(patterns.is_value, header.cells)):
+        if header is not None and (not fields or any(map(patterns.is_value, header.cells))):
             fields.append(0)
         return [at for at in fields if _may_have_words(table.column(at))]
 
@@ -82,7 +82,7 @@ class IrregularRows:
                     self._below.add(record)
                 if self._next_header is None and record.n_filled > 1:
                     self._next_header = record
-            elif header is not None and self._layout.shape.value_columns and record.cells == header.cells:
+            elif header is not None and self._width > 1 and record.cells == header.cells:
                 self._headers.add(record)
             else:
                 yield record

@@ -17,8 +17,10 @@ def numbered(records: Iterable[Record], header: Record | None = None) -> Iterato
     waiting: list[Record] = []
     for record in records:
         waiting.append(record)
-        if any(map(is_value, record.cells)):
-            if previous is not None and _is_heading(waiting, previous, header):
+        # In a table of labels alone, only the same names can show another.
+        is_header = header is not None and record.cells == header.cells
+        if is_header or any(map(is_value, record.cells)):
+            if (previous or is_header) and _is_heading(waiting, previous or record, header):
                 number += 1
             previous = record
         elif len(waiting) < _MOST_HEADING_ROWS:
@@ -29,7 +31,7 @@ def numbered(records: Iterable[Record], header: Record | None = None) -> Iterato
 
 
 def _is_heading(records: list[Record], previous: Record, header: Record | None) -> bool:
-    """Whether these start a table. Only the last has values."""
+    """Whether these start a table. None but the last has values."""
     gap = next((at for at, each in enumerate(records[:-1]) if each.n_filled < 2), None)
     if gap is None:
         return False
