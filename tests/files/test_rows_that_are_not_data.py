@@ -86,6 +86,10 @@ def test_the_header_again_among_labels_alone(between, n_rows, saved):
     assert md.read_table(saved(table + between + table), header=1).answer.tolist() == ["yes"] * n_rows
 
 
+def test_a_last_row_without_values_stays_in_its_table(saved):
+    assert md.read_table(saved(f"g,v\n{NAMED}last,NA\n\nOthers\ng,w\n{NAMED}")).g.iloc[-1] == "last"
+
+
 def test_a_second_table_under_years(saved):
     table = "Region,2019,2020\n" + rows(lambda at: f"r{at},{at}.5,{at}")
     assert len(md.read_table(saved(f"{table},,\n{table.replace('2019,2020', '2021,2022')}"))) == 14

@@ -17,23 +17,34 @@ def numbered(records: Iterable[Record], header: Record | None = None) -> Iterato
     waiting: list[Record] = []
     for record in records:
         waiting.append(record)
-        # In a table of labels alone, only the same names can show another.
-        is_header = header is not None and record.cells == header.cells
-        if is_header or any(map(is_value, record.cells)):
-            if (previous or is_header) and _is_heading(waiting, previous or record, header):
-                number += 1
-            previous = record
-        elif len(waiting) < _MOST_HEADING_ROWS:
+        has_values = any(map(is_value, record.cells))
+        if has_values and previous is not None:
+            is_new = _is_heading(waiting, previous, header)
+        elif previous is None and record.n_filled > 1:
+            # In a table of labels alone, only the same names can show another.
+            is_new = header is not None and record.cells == header.cells and len(waiting) > 1
+        elif has_values or len(waiting) >= _MOST_HEADING_ROWS:
+            is_new = False
+        else:
             continue
-        yield from ((number, each) for each in waiting)
+        start = _first_gap(waiting) if is_new else 0
+        yield from ((number, each) for each in waiting[:start])
+        number += is_new
+        yield from ((number, each) for each in waiting[start:])
         waiting.clear()
+        previous = record if has_values else previous
     yield from ((number, each) for each in waiting)
 
 
+def _first_gap(records: list[Record]) -> int:
+    """The first that is empty or a title, or else the last."""
+    return next((at for at, each in enumerate(records) if each.n_filled < 2), len(records) - 1)
+
+
 def _is_heading(records: list[Record], previous: Record, header: Record | None) -> bool:
-    """Whether these start a table. None but the last has values."""
-    gap = next((at for at, each in enumerate(records[:-1]) if each.n_filled < 2), None)
-    if gap is None:
+    """Whether a table starts among these. Only the last has values."""
+    gap = _first_gap(records)
+    if gap == len(records) - 1:
         return False
     row = records[-1].cells
     places = [at for at, cell in enumerate(row) if is_value(cell)]
