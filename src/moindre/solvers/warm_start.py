@@ -15,6 +15,7 @@ from moindre.core.summaries import Extent
 from moindre.design.rows import Rows
 from moindre.solvers.reweighting import Outcome, reweight
 from moindre.solvers.scoring import EPSILON, Scoring, ScoringStep
+from moindre.solvers.separation import has_running_rows
 
 # A sample serves where it is this many times smaller than the data, and still has this many rows per column.
 _SAMPLE_SHARE, _ROWS_PER_COLUMN, _FEWEST_ROWS = 6, 150, 8_000
@@ -70,7 +71,8 @@ def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
         rough = Scoring(sample, epsilon=1e-3).fit(max_iterations=_SAMPLE_ITERATIONS)
     except MoindreError:
         return None
-    if not rough.converged:
+    # A rare level may be separated in the sample alone, and a coefficient that has run away is slow to come back.
+    if not rough.converged or has_running_rows(sample, rough.step.coef, rough.step.solution.coef):
         return None
     if len(rows.layout.dense_at) < _FEWEST_COSTLY_COLUMNS or rows.source.is_streamed:
         return rough.step.proposal, None

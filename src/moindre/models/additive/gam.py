@@ -31,6 +31,7 @@ from moindre.models.origin import fitter
 from moindre.solvers.additive import OuterIteration, fit_gaussian, working_model
 from moindre.solvers.least_squares import solve
 from moindre.solvers.newton import Reparameterisation
+from moindre.solvers.penalised_irls import PenalisedIRLS
 from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
 from moindre.solvers.separation import Separation
 from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion
@@ -119,10 +120,10 @@ def _solve(rows: Rows, smooths: list[Smooth], options: _Options) -> tuple[Smooth
     if is_linear:
         optimum = fit_gaussian(criterion, model, rho, bounds)
     else:
-        search = OuterIteration(rows, change, criterion, bounds)
+        search = OuterIteration(PenalisedIRLS(rows, change, criterion.penalties), criterion, bounds)
         optimum = search.fit(model, rho)
-        coordinates = coordinates._replace(basis=search.coordinates.basis)
-        separation = search.escape and search.escape.separation
+        coordinates = coordinates._replace(basis=search.inner.coordinates.basis)
+        separation = search.inner.escape and search.inner.escape.separation
     return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), separation, notes
 
 
