@@ -30,6 +30,7 @@ from moindre.solvers.smoothness_scan import is_preferred, lowest_minimum, other_
 _MAX_ROUNDS, _MAX_MINIMA = 80, 6
 # In the logarithm of a smoothing parameter.
 _EXTRA_SMOOTHING = (0.0, 5.0, 15.0)
+_ROUGHER = 4.0
 _LEAST_RADIUS, _MOST_RETRIED = 0.01, 9.0
 _SETTLED = 2e-6  # a gain in the criterion, on the scale of a log-likelihood
 # Where the weights' part of the criterion's slope is smaller, their part of its curvature does not show in the AIC.
@@ -126,6 +127,12 @@ class OuterIteration:
         if first is None:
             raise unsolvable()
         best, converged = self._lowest(first)
+        if not self.family.is_concave and self.inner.escape is None:
+            # The coefficients may have several optima, and from a rougher start they follow the data more closely.
+            rougher = np.maximum(rho - _ROUGHER, self.bounds.low)
+            step = self.inner.first_step(start, rougher)
+            if second := self._round(self.inner.converge(step.coef, step, rougher), rougher):
+                best, converged = self._preferred((best, converged), self._lowest(second))
         step = best.step
         expected = (best.model.gram if best.model.expected is None else best.model.expected).copy()
         if self.inner.escape is not None:
@@ -165,11 +172,16 @@ class OuterIteration:
                 break
             target = evaluate(self.criterion, best.model, waiting.pop(0))
             if target and (trial := self._toward(target, best.step)):
-                other, has_converged = self._descend(trial)
-                if is_preferred(self.criterion, other.point, best.point) and (has_converged or not converged):
-                    best, converged = other, has_converged
+                found, converged = self._preferred((best, converged), self._descend(trial))
+                if found is not best:
+                    best = found
                     waiting = self._other_starts(best)
         return best, converged
+
+    def _preferred(self, best: tuple[_Round, bool], other: tuple[_Round, bool]) -> tuple[_Round, bool]:
+        """Each is the end of a descent, and whether it converged."""
+        is_sound = other[1] or not best[1]
+        return other if is_sound and is_preferred(self.criterion, other[0].point, best[0].point) else best
 
     def _other_starts(self, best: _Round) -> list[Array]:
         """The observed information foretells the deviance best, and the expected one the degrees of freedom."""
