@@ -1,6 +1,5 @@
 """A fit of every kind. Run this when a format version is released: it writes the files that later ones must open."""
 
-import json
 import warnings
 from pathlib import Path
 
@@ -51,8 +50,5 @@ def new_rows(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     (folder := FOLDER / f"version-{VERSION}").mkdir(parents=True)
-    expected = {}
     for name, fitter in FITS.items():
-        (fit := fitter()).save(folder / f"{name}.moindre")
-        expected[name] = {"predictions": fit.predict(new_rows(name)).tolist(), "glance": fit.glance().to_dict()}
-    (folder / "expected.json").write_text(json.dumps(expected))
+        fitter().save(folder / f"{name}.moindre")

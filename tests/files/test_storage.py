@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from answers import answer
 from saved_models import DATA, FITS, FOLDER, NEW, new_rows
 
 import moindre as md
@@ -61,11 +62,21 @@ def test_intervals_survive(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.moindre")), ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_the_files_of_every_version_open(path):
-    expected, fit = json.loads((path.parent / "expected.json").read_text())[path.stem], md.load(path)
-    np.testing.assert_allclose(fit.predict(new_rows(path.stem)), expected["predictions"], rtol=1e-8, atol=1e-12)
-    assert fit.glance().to_dict() == pytest.approx(expected["glance"], nan_ok=True)
-    assert len(fit.summary()) > 100
+def test_the_files_of_every_version_give_their_recorded_answers(path):
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    assert {"predict(new)", "summary()", "tidy()", "glance()"} <= set(recorded)
+    for question, expected in recorded.items():
+        assert dict(leaves(answer(path, question))) == pytest.approx(
+            dict(leaves(expected)), rel=1e-8, abs=1e-12, nan_ok=True
+        ), question
+
+
+def leaves(value, place=()):
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, (*place, key))
+    else:
+        yield place, value
 
 
 def test_every_kind_of_record_is_in_a_tested_file(tmp_path):
