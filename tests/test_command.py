@@ -222,3 +222,11 @@ def test_predict_loses_no_row(run, tmp_path, text, expected):
     md.lm("y ~ x", {"x": [0, 1, 2], "y": [0, 1, 2]}).save(tmp_path / "m")
     (tmp_path / "new.csv").write_text(text)
     np.testing.assert_allclose(read(run("predict", tmp_path / "m", tmp_path / "new.csv")[1]).prediction, expected)
+
+
+def test_a_smooth_that_holds_values_is_saved_only_on_request(run, tmp_path):
+    fit = ["fit", "iris", "Petal.Width ~ s(Sepal.Length, Sepal.Width, Petal.Length, k = 20)", "--model", "gam"]
+    status, _, error = run(*fit, "--save", tmp_path / "model")
+    assert (status, "--keep-values" in error, list(tmp_path.iterdir())) == (1, True, [])
+    assert not run(*fit, "--save", tmp_path / "model", "--keep-values")[0]
+    assert md.load(tmp_path / "model").converged

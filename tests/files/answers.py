@@ -1,4 +1,4 @@
-"""All that a loaded model says. Run under a release, this records it beside the model files of that release's format."""
+"""All that a loaded model says. Run under a release, this records it beside that release's model files."""
 
 import json
 import warnings

@@ -66,17 +66,15 @@ def test_the_files_of_every_version_give_their_recorded_answers(path):
     recorded = json.loads(path.with_suffix(".json").read_text())
     assert {"predict(new)", "summary()", "tidy()", "glance()"} <= set(recorded)
     for question, expected in recorded.items():
-        assert dict(leaves(answer(path, question))) == pytest.approx(
-            dict(leaves(expected)), rel=1e-8, abs=1e-12, nan_ok=True
-        ), question
+        assert answer(path, question) == to_rounding(expected), question
 
 
-def leaves(value, place=()):
-    if isinstance(value, dict | list):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(part, (*place, key))
-    else:
-        yield place, value
+def to_rounding(value):
+    if isinstance(value, dict):
+        return {key: to_rounding(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(to_rounding, value))
+    return pytest.approx(value, rel=1e-8, abs=1e-12, nan_ok=True) if isinstance(value, float) else value
 
 
 def test_every_kind_of_record_is_in_a_tested_file(tmp_path):

@@ -338,7 +338,7 @@ class ParametricFit(Fit):
             sampled = self._sampled()
         figure = draw(sampled, *options)
         if sampled is not self:
-            figure.supxlabel(f"From an even sample of the {self._rows.census.n_complete:,} rows", fontsize=9)
+            figure.supxlabel(f"From a sample of the {self._rows.census.n_complete:,} rows", fontsize=9)
         return figure
 
     def _plots(self) -> dict[str, Callable[[], "Figure"]]:

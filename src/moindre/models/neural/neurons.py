@@ -65,9 +65,9 @@ class NeuronFit(Fit):
         layers[-1][:, 0] += centres
         return layers
 
-    def for_images(self, features: str = "pixels", size: Any = None) -> Self:
+    def for_images(self, features: str = "pixels", size: Any = None, white: float | None = None) -> Self:
         """The same fit, told how `read_images` made its inputs. It then predicts from a picture or a folder."""
-        recipe = ImageRecipe.of(features, size)
+        recipe = ImageRecipe.of(features, size, white)
         if recipe.size is None or recipe.width != self._network.sizes[0]:
             raise DataError(f"Give the size and features that make the model's {self._network.sizes[0]:,} inputs.")
         return replace(self, _images=recipe)
