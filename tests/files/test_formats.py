@@ -156,7 +156,7 @@ def test_a_format_that_needs_the_extra_says_so(tmp_path, monkeypatch):
     WRITERS["spss"](tmp_path / "table")
     for library, path in [("pyreadstat", tmp_path / "table"), ("rdata", R_FILES / "kinds.rds")]:
         monkeypatch.setitem(sys.modules, library, None)
-        with pytest.raises(md.DataError, match=rf"needs {library}.*pip install 'moindre\[formats\]'"):
+        with pytest.raises(md.DataError, match=rf"needs {library}.*pip install {library}, or .*\.\[formats\]"):
             md.read_table(path)
 
 

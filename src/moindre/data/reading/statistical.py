@@ -31,7 +31,8 @@ def library(name: str, kind: Format, file: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        raise DataError(f"{file} is {kind}, which needs {name}. Install it: pip install 'moindre[formats]'.") from None
+        advice = f'pip install {name}, or pip install ".[formats]" in a clone of moindre'
+        raise DataError(f"{file} is {kind}, which needs {name}. Install it: {advice}.") from None
 
 
 @contextmanager
