@@ -1,5 +1,7 @@
 """A column's kind depends on all of its rows, and never on their order."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +56,7 @@ def test_shuffling_the_rows_never_changes_a_kind(seed, saved):
         assert frames[0][name].value_counts().to_dict() == frames[1][name].value_counts().to_dict()
 
 
-@pytest.mark.parametrize("name", [name for name in COLUMNS if not name.startswith(("identifier", "hexa", "padded m"))])
+@pytest.mark.parametrize("name", [name for name in COLUMNS if not name.startswith(("identifier", "hexa"))])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_pieces_of_a_large_file_settle_a_kind_together(name, seed, saved, monkeypatch):
     path, formula = saved(shuffled([name], seed)), f"y ~ `{name}`"
@@ -107,3 +109,20 @@ def test_cells(cells, options, expected, saved):
     frame = md.read_table(saved("x,other\n" + "".join(f"{cell},NA\n" for cell in cells) + f"{cells[0]},a\n"), **options)
     assert ["nan" if pd.isna(cell) else str(cell).removesuffix(" 00:00:00") for cell in frame.x[:-1]] == expected
     assert frame.other[:-1].isna().all()
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["12", "0034", "7.5"])))
+@pytest.mark.parametrize("is_one_file", [True, False])
+def test_a_measurement_anywhere_overrules_codes(order, is_one_file, saved, monkeypatch):
+    monkeypatch.setattr(paths, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 500)
+    parts = [f"{cell},{float(cell) * 2}\n" * 300 for cell in order]
+    parts = ["".join(parts)] if is_one_file else parts
+    files = [saved(f"x,y\n{part}", f"{at}.csv") for at, part in enumerate(parts)]
+    np.testing.assert_allclose(md.lm("y ~ x", files).coef, [0, 2], atol=1e-9)
+
+
+def test_long_identifiers_keep_their_digits_beside_a_missing_one(saved):
+    frame = md.read_table(saved("id,n\n12345678901234567,1\n,2\n12345678901234569,\n"))
+    assert frame.id.dropna().tolist() == [12345678901234567, 12345678901234569]
+    assert frame.n.dtype == float

@@ -101,3 +101,13 @@ def test_numbers_of_ones_own_are_taken_as_they_are(table):
 def test_a_model_of_the_first_format_takes_percentages_as_written(saved):
     fit, new = md.load(FOLDER / "version-1" / "glm-poisson.moindre"), saved("b\n3%\n4%\n")
     np.testing.assert_array_equal(fit.predict(new), fit.predict({"b": [3, 4]}))
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_percentages_beside_a_format_with_its_own_types(form, table, tmp_path):
+    getattr(pd.read_csv(table("fraction")), f"to_{form}")(typed := tmp_path / "typed")
+    for both in ([table("percent"), typed], [typed, table("percent")]):
+        with pytest.raises(md.DataError, match="plain numbers in typed, but percentages in percent.csv"):
+            md.lm("y ~ rate", both)
+        fit = md.lm("y ~ rate", md.scan_table(both, percent="fraction"))
+        np.testing.assert_allclose(fit.coef, md.lm("y ~ rate", typed).coef)

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_LEVELS_COMPARED, _MOST_ROWS_COMPARED = 1_000, 50_000
-# Formats that state their own types take no other options than these.
+_EXACT_IN_FLOAT = 2**53
+# Formats that state their own types take no other options than these, and `percent` for the text beside them.
 _OPTIONS = {
     Format.R: ("sheet", "encoding"),
     Format.SPSS: ("encoding",),
@@ -96,6 +97,7 @@ def read_table(
     columns = list(map(piece.column, range(len(piece.names))))
     with limited_arrow_threads():
         frame: pd.DataFrame = pa.table(columns, piece.names).to_pandas(date_as_object=False)
+    _keep_long_integers(frame, columns)
     if piece.labels:
         _label_rows(frame, piece.labels)
     for name, column in zip(piece.names, columns):
@@ -108,6 +110,15 @@ def read_table(
         warn_of_doubts(piece.notes)
         frame.attrs["notes"] = list(map(str, piece.notes))
     return frame
+
+
+def _keep_long_integers(frame: "pd.DataFrame", columns: list[Any]) -> None:
+    """Beside a missing value, pandas makes floats of whole numbers, which would merge long identifiers."""
+    import pandas as pd
+
+    for at, column in enumerate(columns):
+        if pa.types.is_int64(column.type) and column.null_count and frame.iloc[:, at].abs().max() >= _EXACT_IN_FLOAT:
+            frame.isetitem(at, column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).array)
 
 
 def _label_rows(frame: "pd.DataFrame", labels: Sequence[tuple[str | None, Any]]) -> None:
@@ -180,7 +191,7 @@ def read_pieces(
             text = sheet_as_text(stream.read(), options.sheet, file, notes)
             yield from delimited_pieces([(text, True)], replace(options, sep=",", multiline=True), file, notes)
         else:
-            options.check_none_given(f"{file} is {kind}", but=_OPTIONS.get(kind, ()))
+            options.check_none_given(f"{file} is {kind}", but=("percent", *_OPTIONS.get(kind, ())))
             if kind is Format.PARQUET:
                 yield from parquet_pieces(seekable(stream), file, notes, whole)
             else:

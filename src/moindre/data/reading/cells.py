@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from moindre.data.reading import patterns
-from moindre.data.reading.codes import are_codes, are_plainly_codes
+from moindre.data.reading.codes import are_plainly_codes, has_codes, has_measurements
 from moindre.data.reading.dates import are_dates, read_dates
 from moindre.data.reading.matching import MOST_STRAY_WORDS, Cells, blanked, matches
 from moindre.data.reading.numbers import NumberReader
@@ -45,8 +45,11 @@ class CellReader:
 
     def is_text(self, name: str) -> bool:
         """Whether the column is known to hold labels."""
-        settled = self._settled
-        return self._options.is_text(name) or name in settled.with_codes or (self._file, name) in settled.with_labels
+        return self._options.is_text(name) or (self._file, name) in self._settled.with_labels
+
+    def holds_codes(self, name: str) -> bool:
+        """As far as the rows so far show."""
+        return name in self._settled.with_codes and name not in self._settled.with_measurements
 
     def typed(self, name: str, column: Any, first_row: int) -> Any:
         if pa.types.is_null(column.type):
@@ -55,7 +58,7 @@ class CellReader:
             self._accept(name, column)
             return column
         glance = pc.unique(column[:_GLANCE]).drop_null()
-        if are_plainly_codes(column, glance):
+        if name not in self._settled.with_measurements and are_plainly_codes(column, glance):
             self._settled.with_codes.add(name)
             return column
         if len(glance) > MOST_STRAY_WORDS and (self.is_text(name) or not _has_values(glance)):
@@ -88,14 +91,13 @@ class CellReader:
         written = pc.unique(known).drop_null()
         if len(written):
             plain = _respelled(written, patterns.plain)
-            values = self._values(
-                Cells(name, self._file, self._options, written, plain, lambda at: row_of(written[at]))
-            )
-            if values is None:
-                self._settled.with_labels.add((self._file, name))
+            cells = Cells(name, self._file, self._options, written, plain, lambda at: row_of(written[at]))
+            if (values := self._values(cells)) is None:
+                if not self.holds_codes(name):
+                    self._settled.with_labels.add((self._file, name))
                 return texts
             self._settled.with_values.add(name)
-        elif marks and name not in self._settled.with_values:
+        elif marks and (name not in self._settled.with_values or self.holds_codes(name)):
             return texts
         else:
             values = pa.array([], pa.float64())
@@ -112,8 +114,11 @@ class CellReader:
         n_dates = are_dates(cells).sum()
         if len(cells.texts) - n_dates < min(n_dates, MOST_STRAY_WORDS + 1):
             return read_dates(cells)
-        if are_codes(cells.texts):
+        if has_codes(cells.texts):
             self._settled.with_codes.add(cells.name)
+        if cells.name in self._settled.with_codes and has_measurements(cells.texts):
+            self._settled.with_measurements.add(cells.name)
+        if self.holds_codes(cells.name):
             return None
         numbers = self.numbers.read(cells)
         if numbers is not None and is_sign(unit := self._settled.units.get(cells.name, PLAIN)):

@@ -10,17 +10,21 @@ from moindre.data.reading import patterns
 from moindre.data.reading.matching import matches
 
 _HEXADECIMAL = "[0-9a-fA-F]+"
+_NUMBER = "|".join(patterns.NUMBERS.values())
 _LEAST_OF_19_DIGITS = 10**18
 _BLOCK_BYTES = 2**18
 
 
-def are_codes(texts: Any) -> bool:
-    """Unless a number with a sign or a decimal mark among them shows that they are padded measurements."""
-    is_hexadecimal = matches(texts, _HEXADECIMAL)
-    is_number = matches(texts, "|".join(patterns.NUMBERS.values()))
+def has_codes(texts: Any) -> bool:
     if matches(texts, patterns.CODE).any():
-        return not (is_number & ~is_hexadecimal).any()
-    return bool(is_hexadecimal.all() and (~is_number).sum() > 1 and len(pc.unique(pc.binary_length(texts))) == 1)
+        return True
+    is_one_length = len(pc.unique(pc.binary_length(texts))) == 1
+    return bool(is_one_length and matches(texts, _HEXADECIMAL).all() and (~matches(texts, _NUMBER)).sum() > 1)
+
+
+def has_measurements(texts: Any) -> bool:
+    """A number with a sign or a decimal mark shows that the zeros before the others are only padding."""
+    return bool((matches(texts, _NUMBER) & ~matches(texts, _HEXADECIMAL)).any())
 
 
 def are_plainly_codes(column: Any, some: Any) -> bool:

@@ -163,7 +163,11 @@ class _Delimited:
 
     def _parsed(self, body: _Body) -> Any:
         names, options = self._layout.names, self._options
-        texts = [at for at, name in enumerate(names) if self._cells.is_text(name) or at in self._layout.labelled]
+        texts = [
+            at
+            for at, name in enumerate(names)
+            if self._cells.is_text(name) or self._cells.holds_codes(name) or at in self._layout.labelled
+        ]
         # Arrow has one list of marks for all the columns.
         is_alike = all(options.missing_marks(names[at]) == options.missing_marks() for at in texts)
         decimal = self._cells.numbers.decimal

@@ -33,6 +33,7 @@ class Settled:
     units: dict[str, str] = field(default_factory=dict)
     unit_files: dict[str, str] = field(default_factory=dict)  # where each unit was met
     with_codes: set[str] = field(default_factory=set)
+    with_measurements: set[str] = field(default_factory=set)  # which overrule codes
     with_values: set[str] = field(default_factory=set)
     # Each file has its own of these, so their keys are (file, column).
     with_labels: set[tuple[str, str]] = field(default_factory=set)

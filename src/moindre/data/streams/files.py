@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Self
@@ -32,8 +33,10 @@ from moindre.data.streams.paths import Located, is_large, is_parquet, is_read_at
 from moindre.data.streams.spill import Spill
 from moindre.data.streams.stream import Stream
 from moindre.data.table import Table, respelled
+from moindre.data.units import PERCENT, PLAIN, remedy
 
 _BATCH_NUMBERS, _PART_ROWS, _SAMPLED_PARTS = 2_700_000, 250_000, 8
+_MOST_SETTLING_PASSES = 2  # one may find a code, and the next a measurement that overrules it
 _PART_BYTES = 16 * _BATCH_NUMBERS  # a batch of float64, and the next as it is decoded
 
 
@@ -63,7 +66,7 @@ class Files(Stream):
         self._parquet = {path: _open_parquet(path) for path in paths if is_parquet(path)}
         self._schemas = {path: FrameSchema(source.schema_arrow) for path, source in self._parquet.items()}
         self._keys = partition_keys(self._schemas, located.root)
-        if self._parquet:
+        if len(self._parquet) == len(set(paths)):
             options.check_none_given("The files are Parquet")
         self.file = self._labels[paths[0]]
         self._columns = self._names_in(paths[0])
@@ -71,6 +74,7 @@ class Files(Stream):
         self._starts = [0]
         self._parts: list[_Part] | None = None
         self._kinds: dict[str, tuple[str, str]] = {}  # with the file that first showed it
+        self._typed_file = next((self._labels[path] for path in self._parquet), "")  # one that is not text
         self._spill: Spill | None = None
         self._passes = 0
         self._seconds = 0.0
@@ -122,25 +126,42 @@ class Files(Stream):
 
     def _all_parts(self, may_spill: bool) -> list[_Part]:
         """A piece of text may be unclear until later ones settle it. Then all are parsed again, in that knowledge."""
-        try:
-            return self._parts_in_order(may_spill)
-        except DataError:
-            texts = [path for path in self._paths if path not in self._parquet]
-            if not texts:
-                raise
-        for path in texts:
+        for _ in range(_MOST_SETTLING_PASSES):
+            known = deepcopy(self._options.settled)
+            try:
+                return self._parts_in_order(may_spill)
+            except DataError:
+                self._settle()
+                if self._options.settled == known:
+                    raise
+        return self._parts_in_order(may_spill)
+
+    def _settle(self) -> None:
+        """Shows every piece of text to the reader, whatever it makes of each."""
+        for path in filter(lambda each: each not in self._parquet, self._paths):
             for piece in read_pieces(path, self._options, self._labels[path]):
                 for name in set(piece.names).intersection(map(self._own_names.__getitem__, self.names)):
                     with suppress(DataError):
                         piece.column(piece.names.index(name))
-        return self._parts_in_order(may_spill)
 
     def _parts_in_order(self, may_spill: bool) -> list[_Part]:
         self._kinds = {}
         self.notes = self._folder_notes
         self._spill = Spill() if may_spill and len(self._parquet) < len(self._paths) else None
         with Progress("reading", sum(map(unpacked_size, self._paths))) as progress:
-            return [part for path in self._paths for part in self._parts_of(path, progress) if part.n_rows]
+            parts = [part for path in self._paths for part in self._parts_of(path, progress) if part.n_rows]
+        self._check_units()
+        return parts
+
+    def _check_units(self) -> None:
+        """The numbers of a format with its own types are plain, and so cannot be pooled with percentages."""
+        settled = self._options.settled
+        for name in map(self._own_names.__getitem__, self.names):
+            if settled.units.get(name) == PERCENT and self._typed_file:
+                raise DataError(
+                    f"Column {name!r} has plain numbers in {self._typed_file}, but percentages in "
+                    f"{settled.unit_files[name]}. {remedy(PERCENT, PLAIN)}"
+                )
 
     def _parts_of(self, path: str, progress: Progress) -> list[_Part]:
         if path not in self._parquet:
@@ -185,6 +206,8 @@ class Files(Stream):
         file, parts = self._labels[path], []
         for piece in read_pieces(path, self._options, file, on_bytes=progress.advance):
             self._check_columns(file, piece.names)
+            if piece.units is None:
+                self._typed_file = file
             table = piece.table()
             columns = {name: table.raw(self._own_names[name]) for name in self.names}
             filled = {name: column for name, column in columns.items() if column.null_count < piece.n_rows}
