@@ -66,6 +66,17 @@ def test_the_pieces_of_a_large_file_settle_a_kind_together(name, seed, saved, mo
     pd.testing.assert_series_equal(md.lm(formula, path).coef, expected)
 
 
+@pytest.mark.parametrize("late", [" é", "é ", "é\u00a0", "e\u0301", "ne\u0301 ", "ne\u0301", "né\u00a0", "né\t"])
+def test_a_late_label_is_tidied(late, saved):
+    frame = md.read_table(saved("g,y\n" + "a,1\nné,2\n" * 1500 + f"{late},3\n"))
+    assert frame.g.iloc[-1] in ("é", "né")
+
+
+def test_dates_that_start_with_a_month_are_found_below_many_words(saved):
+    with pytest.raises(md.DataError, match="'soon' in row 1 "):
+        md.read_table(saved("day,y\n" + "soon,1\n" * 3000 + "Jan 1 24,2\nJan 2 24,3\n"))
+
+
 def test_a_code_in_one_file_makes_labels_of_all(saved, tmp_path):
     saved("zip,y\n10001,1\n94110,2\n10001,4\n", "a.csv")
     saved("zip,y\n02134,1\n94110,5\n02134,3\n", "b.csv")

@@ -3,19 +3,25 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from moindre.data.reading import patterns
 from moindre.data.reading.codes import are_plainly_codes, has_codes, has_measurements
 from moindre.data.reading.dates import are_dates, read_dates
-from moindre.data.reading.matching import MOST_STRAY_WORDS, Cells, blanked, matches
+from moindre.data.reading.matching import MOST_STRAY_WORDS, Cells, blanked, chunk_bytes, matches
 from moindre.data.reading.numbers import NumberReader
 from moindre.data.reading.options import ReadOptions
 from moindre.data.spelling import tidied
 from moindre.data.units import PLAIN, is_sign
 
 _GLANCE = 2 * MOST_STRAY_WORDS
+_FEW = 20
+_LOWER_CASE_BIT = 0x20
+# In UTF-8: the letters below this byte are composed already, and the only spaces among them end in those two.
+_FIRST_COMBINING_BYTE = 0xCC
+_ENDS_OF_WIDE_SPACES = (0x85, 0xA0)
 
 
 def _respelled(column: Any, change: Callable[[str], str]) -> Any:
@@ -27,6 +33,20 @@ def _respelled(column: Any, change: Callable[[str], str]) -> Any:
 
 def _has_values(texts: Any) -> bool:
     return any(patterns.is_value(text.strip()) for text in texts.to_pylist())
+
+
+def _are_tidy_words(column: Any) -> bool:
+    """Whether the bytes alone show that no cell is a number or a date, or needs tidying. Most labels pass."""
+    for content, bounds in chunk_bytes(column):
+        firsts = content.take(bounds[:-1], mode="clip") | _LOWER_CASE_BIT
+        lasts = content.take(bounds[1:] - 1, mode="clip")
+        if firsts.min() < ord("a") or firsts.max() > ord("z") or lasts.min() <= ord(" "):
+            return False
+        if content.max() >= _FIRST_COMBINING_BYTE or any(byte in lasts for byte in _ENDS_OF_WIDE_SPACES):
+            return False
+        if np.diff(bounds).max() >= len("Jan 1 24") and ((content >= ord("0")) & (content <= ord("9"))).any():
+            return False
+    return True
 
 
 def holds_numbers(column: Any) -> bool:
@@ -60,6 +80,9 @@ class CellReader:
         glance = pc.unique(column[:_GLANCE]).drop_null()
         if name not in self._settled.with_measurements and are_plainly_codes(column, glance):
             self._settled.with_codes.add(name)
+            return column
+        if any(map(patterns.is_word, glance[:_FEW].to_pylist())) and _are_tidy_words(column):
+            self._settled.with_labels.add((self._file, name))
             return column
         if len(glance) > MOST_STRAY_WORDS and (self.is_text(name) or not _has_values(glance)):
             self._settled.with_labels.add((self._file, name))

@@ -68,8 +68,12 @@ def _count_leading_zeros(values: Any, sep: int) -> int:
         if not start or start + _BLOCK_BYTES + 3 > len(values):
             block = np.pad(block, (int(not start), 3))[: _BLOCK_BYTES + 4]
         before, first, second = block[:-4], block[1:-3], block[2:-2]
-        # Line ends, spaces and the quote all come before the other characters.
-        at = np.flatnonzero(((before <= ord('"')) | (before == sep)) & (first == ord("0")) & (second >= ord("0")))
+        # Line ends, spaces, the quote and the comma all come before the digits and letters.
+        is_start = before <= ord(",") if sep <= ord(",") else (before <= ord(",")) | (before == sep)
+        is_padded = is_start & (first == ord("0")) & (second >= ord("0"))
+        if not is_padded.any():
+            continue
+        at = np.flatnonzero(is_padded)
         are_digits = [block[at + offset] - np.uint8(ord("0")) < 10 for offset in (2, 3, 4)]
         is_hexadecimal = (second[at] == ord("x")) | (second[at] == ord("X"))
         count += int(np.count_nonzero(np.logical_and.reduce(are_digits) | is_hexadecimal))

@@ -16,7 +16,7 @@ from moindre.data.reading.codes import may_hide_codes
 from moindre.data.reading.footers import is_empty, without_footer
 from moindre.data.reading.irregular import IrregularRows
 from moindre.data.reading.layout import find_layout
-from moindre.data.reading.matching import blanked, matches
+from moindre.data.reading.matching import blanked, chunk_bytes, matches
 from moindre.data.reading.options import ReadOptions
 from moindre.data.reading.piece import Piece
 from moindre.data.reading.records import lines_of, records_of
@@ -148,7 +148,7 @@ class _Delimited:
         return without_footer(table, self._cells.numbers.decimal, self._file, self._notes, is_whole=is_first)
 
     def _rows_of(self, piece: bytes, is_last: bool) -> tuple[_Body, Any]:
-        body = _Body(pa.py_buffer(piece).slice(self._skipped), self._sep, piece.find(b'"') >= 0)
+        body = _Body(pa.py_buffer(piece).slice(self._skipped), self._sep, piece.find(b'"', self._skipped) >= 0)
         if not self._is_loose and not self._irregular.is_over:
             try:
                 table = self._parsed(body)
@@ -234,6 +234,8 @@ class _Delimited:
         fields, sep = table.num_columns, self._sep
         for at, (name, column) in enumerate(zip(self._layout.names, table.columns)):
             if not pa.types.is_string(column.type) or fields < 2:
+                continue
+            if not any(ord("\n") in content for content, _ in chunk_bytes(column)):
                 continue
             for cell in column.filter(pc.match_substring(column, "\n")).slice(0, 10_000).to_pylist():
                 # Prose puts a space after its commas, and rows do not.

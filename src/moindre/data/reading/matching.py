@@ -1,6 +1,6 @@
 """The distinct cells of a column, to match against patterns and to name in errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,16 @@ _MOST_ADVISED_MARKS, _LONGEST_MARK = 8, 200
 
 def matches(texts: Any, pattern: str) -> Array:
     return np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False))
+
+
+def chunk_bytes(texts: Any) -> Iterator[tuple[Array, Array]]:
+    """For each chunk of Arrow strings that has any: its bytes, and where its cells begin and end among them."""
+    for chunk in getattr(texts, "chunks", [texts]):
+        if len(chunk):
+            _, offsets, content = chunk.buffers()
+            bounds = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            if bounds[0] < bounds[-1]:
+                yield np.frombuffer(content, np.uint8)[bounds[0] : bounds[-1]], bounds - np.intp(bounds[0])
 
 
 def blanked(texts: Any, marks: tuple[str, ...]) -> Any:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MISSING = ("", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT", "?")
 # Among labels, these may be labels: dashes, points, stars, a colon with its flags, and a spreadsheet's errors.
@@ -57,6 +58,7 @@ def marks_of(cell: str) -> list[str]:
     return [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(bare)]
 
 
+@lru_cache(maxsize=4096)  # the first rows are judged several times over
 def is_value(cell: str) -> bool:
     return bool(_NUMBERS["."].fullmatch(cell) or marks_of(cell) or _DATE.fullmatch(plain(cell)))
 
@@ -76,5 +78,6 @@ def is_word(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The one that these cells show beyond doubt, unless they show both or neither."""
-    shown = {marks[0] for cell in cells if ("." in cell or "," in cell) and len(marks := marks_of(cell)) == 1}
+    marked = {cell for cell in cells if "." in cell or "," in cell}
+    shown = {marks[0] for marks in map(marks_of, marked) if len(marks) == 1}
     return shown.pop() if len(shown) == 1 else None
