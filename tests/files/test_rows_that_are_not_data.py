@@ -134,3 +134,9 @@ def test_rows_that_are_data_stay(text, saved):
 def test_tabs_among_spaces(text, last_row, saved):
     frame = md.read_table(saved(text))
     assert (len(frame), frame.iloc[-1].tolist()) == (14, last_row)
+
+
+@pytest.mark.parametrize("before", range(2**20 // 8 - 2, 2**20 // 8 + 1))
+def test_a_cell_that_spans_lines_where_arrow_cuts_its_blocks(before, saved):
+    frame = md.read_table(saved("n,g\n" + '1,"abc"\n' * before + '2,"a\nb, and so on"\n' + '3,"abc"\n' * 9))
+    assert (len(frame), frame.g[before]) == (before + 10, "a\nb, and so on")

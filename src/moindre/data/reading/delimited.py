@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -24,6 +26,7 @@ from moindre.data.reading.separators import NO_SEPARATOR, find_separator
 
 _HEAD_ROWS, _FEWEST_HEAD_ROWS, _HEAD_CHARACTERS = 200, 12, 100_000
 _MOST_TOP_COMMENTS = 5_000
+_COUNTED_BYTES = 2**18  # at a time, to stay in the cache
 
 
 class _Body(NamedTuple):
@@ -63,6 +66,12 @@ def _head_lines(text: bytes, n_above: int) -> list[str]:
         if n_rows >= _HEAD_ROWS or (size > _HEAD_CHARACTERS and n_rows >= _FEWEST_HEAD_ROWS):
             break
     return head
+
+
+def _count_lines(text: Any) -> int:
+    values = np.frombuffer(text, np.uint8)[:-1]
+    blocks = np.array_split(values, len(values) // _COUNTED_BYTES + 1)
+    return 1 + sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 class _Delimited:
@@ -201,14 +210,23 @@ class _Delimited:
         fields = list(map(str, range(len(self._layout.names))))
         if not len(body.text):
             return pa.table(dict.fromkeys(fields, pa.array([], pa.float64())))
-        return arrow_csv.read_csv(
-            pa.BufferReader(body.text),
-            arrow_csv.ReadOptions(column_names=fields, block_size=self._block),
-            arrow_csv.ParseOptions(
-                delimiter=body.sep, newlines_in_values=body.has_quotes, ignore_empty_lines=len(fields) > 1
-            ),
-            arrow_csv.ConvertOptions(**conversion),
-        )
+
+        def parse(may_span_lines: bool) -> Any:
+            return arrow_csv.read_csv(
+                pa.BufferReader(body.text),
+                arrow_csv.ReadOptions(column_names=fields, block_size=self._block),
+                arrow_csv.ParseOptions(
+                    delimiter=body.sep, newlines_in_values=may_span_lines, ignore_empty_lines=len(fields) > 1
+                ),
+                arrow_csv.ConvertOptions(**conversion),
+            )
+
+        # To allow for cells that span lines takes a third longer. With a row for each line, there were none.
+        if body.has_quotes and not any("\n" in cell for row in self._layout.first_rows for cell in row.cells):
+            with suppress(pa.ArrowInvalid):
+                if (table := parse(may_span_lines=False)).num_rows == _count_lines(body.text):
+                    return table
+        return parse(may_span_lines=body.has_quotes)
 
     def _decimal_shown(self, table: Any, body: _Body) -> str | None:
         """The mark that the other rows show, where the first show none."""
