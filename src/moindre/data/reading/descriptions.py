@@ -84,13 +84,12 @@ def _block_above(head: Head, at: int) -> range:
 
 
 def _is_full_of_words(head: Head, at: int, columns: list[int]) -> bool:
-    cells = [head.rows[at][column] for column in columns if column < len(head.rows[at])]
-    return 2 * sum(not head.is_gap(cell) and not is_value(cell) for cell in cells) > len(columns)
+    return 2 * sum(head.is_word(head.rows[at][column]) for column in columns) > len(columns)
 
 
 def _is_like_others(head: Head, at: int, column: int, start: int) -> bool:
     """Whether a cell is a value of the kind and the size of those from the row `start` on."""
-    cell = head.rows[at][column] if column < len(head.rows[at]) else ""
+    cell = head.rows[at][column]
     others = [each for each in head.column(column, start) if is_value(each)]
     if not is_value(cell) or not others:
         return False
@@ -103,8 +102,7 @@ def _has_series_numbers(head: Head, at: int) -> bool:
     """Every column of values has a code here, and fractions below."""
     row = head.rows[at]
     return bool(head.value_columns) and all(
-        column < len(row)
-        and is_code(row[column])
+        is_code(row[column])
         and not any(map(is_code, below := head.column(column, at + 1)))
         and any(marks_of(cell) and not cell.lstrip("-").isdecimal() for cell in below)
         for column in head.value_columns

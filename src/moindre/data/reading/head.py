@@ -24,25 +24,33 @@ class _Shape(NamedTuple):
 
 
 class Head:
-    """No record is blank."""
+    """No record is blank. Its `rows` are their cells, with empty ones added to make all as long."""
 
     def __init__(self, records: Sequence[Record], na: tuple[str, ...]) -> None:
         self.records = records
         self._na = na
-        self.rows = [record.cells[:MOST_JUDGED_COLUMNS] for record in records]
+        width = min(max(len(record.cells) for record in records), MOST_JUDGED_COLUMNS)
+        self.rows = [(record.cells + [""] * width)[:width] for record in records]
         kinds = [[None if self.is_gap(cell) else is_value(cell) for cell in row] for row in self.rows]
         # Titles and headers lie in the upper half, unless the table is very short.
         self._lower = slice(len(records) // 2, None)
         votes = Counter((at, kind) for row in kinds[self._lower] for at, kind in enumerate(row))
-        self.value_columns = [at for at in range(max(map(len, kinds))) if votes[at, True] > votes[at, False]]
+        self.value_columns = [at for at in range(width) if votes[at, True] > votes[at, False]]
         self._shapes = []
         for row, own in zip(self.rows, kinds):
-            among_values = [own[at] for at in self.value_columns if at < len(own)]
+            among_values = [own[at] for at in self.value_columns]
             self._shapes.append(_Shape(sum(map(bool, row)), among_values.count(True), among_values.count(False)))
         self.usual = median_low(shape.filled for shape in self._shapes[self._lower])
 
     def is_gap(self, cell: str) -> bool:
         return cell in self._na or is_gap(cell)
+
+    def over_values(self, at: int) -> list[str]:
+        """A row's cells in the columns of values."""
+        return [self.rows[at][column] for column in self.value_columns]
+
+    def is_word(self, cell: str) -> bool:
+        return not self.is_gap(cell) and not is_value(cell)
 
     def is_wordy(self, at: int) -> bool:
         return self._shapes[at].words > self._shapes[at].values
@@ -50,13 +58,9 @@ class Head:
     def is_units(self, at: int) -> bool:
         """Words over the values. A row that names something in a column of labels, as the others do, is data."""
         row = self.rows[at]
-        labels = [column for column in range(len(row)) if column not in self.value_columns and row[column]]
-        words = [
-            column for column in self.value_columns if column < len(row) and row[column] and not is_value(row[column])
-        ]
-        is_data = (bool(labels) and self._shapes[at].words < 2) or any(
-            self.recurs(at, column) for column in words[:1] if len(words) < 2
-        )
+        has_label = any(cell for column, cell in enumerate(row) if column not in self.value_columns)
+        words = [column for column in self.value_columns if row[column] and not is_value(row[column])]
+        is_data = (has_label and self._shapes[at].words < 2) or (len(words) == 1 and self.recurs(at, words[0]))
         return self.is_wordy(at) and not is_data
 
     def _first_whole_row(self) -> int:
@@ -76,7 +80,7 @@ class Head:
         def merit(at: int) -> tuple[int, bool, int]:
             row = self.rows[at]
             names = {name for name in row if not self.is_gap(name)}
-            over_values = {row[column] for column in self.value_columns if 0 < column < len(row)}
+            over_values = {row[column] for column in self.value_columns if column}
             return len(names & over_values), bool(_NAME_OF_TIME.search(row[0])), len(names)
 
         return max(candidates, key=merit)
@@ -86,19 +90,13 @@ class Head:
         if not self.value_columns:
             widest = max(shape.filled for shape in shapes)
             first = next(at for at, shape in enumerate(shapes) if shape.filled >= widest - (not self.rows[at][0]))
-            return None if all(self.recurs(first, column) for column in range(len(self.rows[first]))) else first
+            filled = [column for column, cell in enumerate(self.rows[first]) if cell]
+            return None if all(self.recurs(first, column) for column in filled) else first
         wordy = [at for at in range(start) if self.is_wordy(at)]
-        if (
-            not wordy
-            and self.value_columns == [0]
-            and start
-            and not self.rows[start - 1][0]
-            and self._shapes[start - 1].filled == self.usual - 1
-        ):
-            # Row numbers, beside labels alone.
-            return start - 1
-        if not wordy and start and not self.rows[start - 1][0] and self._has_numbers_for_names(start - 1):
-            return start - 1
+        if not wordy and start and not self.rows[start - 1][0]:
+            has_only_row_numbers = self.value_columns == [0] and shapes[start - 1].filled == self.usual - 1
+            if has_only_row_numbers or self._has_numbers_for_names(start - 1):
+                return start - 1
         if not wordy or (2 * max(shapes[at].filled for at in wordy) <= self.usual and self.usual > 2):
             return start if start < len(shapes) and self._has_numbers_for_names(start) else None
         if (
@@ -124,13 +122,12 @@ class Head:
 
     def _several_headers(self, rivals: list[int], file: str) -> DataError:
         def word(at: int) -> str:
-            cells = [self.rows[at][column] for column in self.value_columns if column < len(self.rows[at])]
-            return next(cell for cell in cells if not self.is_gap(cell) and not is_value(cell))[:60]
+            return next(filter(self.is_word, self.over_values(at)))[:60]
 
         first, last = rivals[0], rivals[-1]
         likeliest = self.records[self.best_names(rivals)].line
         # Only a word that stands for all the row's values is likely to mark a missing value.
-        words = {self.rows[last][column] for column in self.value_columns if column < len(self.rows[last])}
+        words = set(self.over_values(last))
         marking = f" If that text marks a missing value, give {option('na', word(last))}."
         return DataError(
             f"{file} seems to have more than one header row: line {self.records[first].line} has {word(first)!r} and "
@@ -139,7 +136,7 @@ class Head:
         )
 
     def column(self, column: int, start: int) -> list[str]:
-        return [row[column] for row in self.rows[start:] if column < len(row)]
+        return [row[column] for row in self.rows[start:]]
 
     def recurs(self, at: int, column: int) -> bool:
         return self.rows[at][column] in self.column(column, at + 1)
@@ -147,15 +144,16 @@ class Head:
     def _has_numbers_for_names(self, at: int) -> bool:
         """Such as years, or 0, 1, 2."""
         row = self.rows[at]
-        named = [column for column in self.value_columns if column < len(row) and row[column]]
+        named = [column for column in self.value_columns if row[column]]
         numbers = [row[column] for column in named if is_value(row[column])]
+        next_cells = [cell for column in named for cell in self.column(column, at + 1)[:1]]
         if len({*filter(None, row)}) < self._shapes[at].filled:
             return False
         if self._shapes[at].words:
             return True
         if len(numbers) > 1 and not any(map(marks_of, numbers)):
             # Dates, over numbers.
-            return all(marks_of(cell) for column in named for cell in self.column(column, at + 1)[:1] if cell)
+            return all(map(marks_of, filter(None, next_cells)))
         if not all(cell.isdecimal() for cell in numbers):
             return False
         values = [int(cell[:9]) for cell in numbers]
@@ -164,14 +162,17 @@ class Head:
         are_whole = [all(cell.isdecimal() or not cell for cell in self.column(column, at + 1)) for column in named]
         if is_run and values[0] < 2 and (not row[0] or not any(are_whole)):
             return True
-        if len(values) > 1 and all(1800 < value < 2200 for value in values):
-            return not all(cell.isdecimal() and 1800 < int(cell[:9]) < 2200 for cell in below)
+        if len(numbers) > 1 and all(map(_is_year, numbers)):
+            return not all(map(_is_year, below))
+        if not row[0] and all(self.column(0, at + 1)):
+            return True
+        # Whole numbers over fractions, beside names that are none of the repeated labels below them.
+        is_over_fractions = not all(cell.isdecimal() or self.is_gap(cell) for cell in next_cells)
         labels = [self.column(column, at) for column in range(len(row)) if column not in self.value_columns]
-        return (not row[0] and all(self.column(0, at + 1))) or (
-            len(values) > 2
-            and not all(
-                cell.isdecimal() or self.is_gap(cell) for column in named for cell in self.column(column, at + 1)[:1]
-            )
-            and all(each.count(each[0]) == 1 for each in labels)
-            and any(2 * len(set(each)) < len(each) for each in labels)
-        )
+        are_names = all(each.count(each[0]) == 1 for each in labels)
+        do_labels_repeat = any(2 * len(set(each)) < len(each) for each in labels)
+        return len(values) > 2 and is_over_fractions and are_names and do_labels_repeat
+
+
+def _is_year(cell: str) -> bool:
+    return cell.isdecimal() and 1800 < int(cell[:9]) < 2200
