@@ -225,3 +225,8 @@ def test_a_workbooks_percentages_are_not_those_of_its_text(saved, tmp_path):
     workbook(Data=[["rate", "y"], [0.01, 1], [0.02, 2.1], [0.03, 3]]).save(path := tmp_path / "book.xlsx")
     with pytest.raises(md.DataError, match="holds percentages, but the model was fitted on plain numbers"):
         md.lm("y ~ rate", path).predict(saved("rate\n2%\n"))
+
+
+def test_a_frame_saved_as_one_json_object_is_not_one_row(saved):
+    with pytest.raises(md.DataError, match="pandas.read_json"):
+        md.read_table(saved(pd.DataFrame({"x": [1, 2], "y": [3, 4]}).to_json()))

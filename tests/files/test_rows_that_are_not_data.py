@@ -20,6 +20,7 @@ YEARS = rows(lambda at: f"{2000 + at},{at}.5")
 DAYS = rows(lambda at: f"2024-03-{at + 1:02d},{at}.5")
 NAMED = rows(lambda at: f"r{at},{at}.5")
 ANSWERS = rows(lambda at: f"{'FM'[at % 2]},{at}.5")
+WIDER = rows(lambda at: f"r{at},{at}.5,{at}")
 HALVES = [at + 0.5 for at in range(14)]
 # Each has a column v that holds HALVES, and so many other rows besides its header.
 FILES = {
@@ -46,6 +47,15 @@ FILES = {
     "totals above a second table": (f"g,v\n{NAMED}Total,98\n\nOthers\ng,v\n{NAMED}", 17),
     "the header again": (f"t,v\n{YEARS.replace('2007', 't,v' + chr(10) + '2007')}", 1),
     "formatted totals": (f"g,v,n\n{rows(lambda at: f'r{at},{at}.5,${at}')}Total sales,,$91\n", 1),
+    "a rule under the names": (f"g,v\n--,-----\n{NAMED}\n(14 rows affected)\n", 2),
+    "a rule between bars": (" g | v\n---+---\n" + NAMED.replace(",", " | ") + "(14 rows)\n", 2),
+    "a frame of rules": ("+--+--+\n|g|v|\n+--+--+\n" + rows(lambda at: f"|r{at}|{at}.5|") + "+--+--+\n", 3),
+    "Markdown": ("| g | v |\n|:--|--:|\n" + rows(lambda at: f"| r{at} | {at}.5 |"), 1),
+    "names and units in comments": ("#t v\n#yr m/s\n" + YEARS.replace(",", " "), 1),
+    "the numbers of the columns": (f"g,v,n\n1,2,3\n{WIDER}", 1),
+    "those in brackets": (f"g,v,n\n(1),(2),(3)\n{WIDER}", 1),
+    "a key and its value": (f"g,v,n\n{WIDER}\nRecords:,14,\n:,not available,\n", 2),
+    "statistics under a mean": (f"g,v\n{NAMED}Mean,7\nSD,4.18\nMin,0.5\nMax,13.5\n", 4),
     "a rounded mean": (f"g,v,n\n{rows(lambda at: f'r{at},{at}.5,{at % 3}')}Mean,,0.9\n", 1),
 }
 
@@ -112,6 +122,10 @@ FIRMS = "firm,year,sales\n" + rows(lambda at: f"f{at},{2015 + at % 9},{50 + 7 * 
         "#,name\n" + rows(lambda at: f"{at},n{at}"),
         f"# of items,price\n{YEARS}",
         "id,text\n1,Why not?\n" + rows(lambda at: f"{at + 2},no"),
+        "id,text,n\na,Why is it so slow?,NA\n" + rows(lambda at: f"r{at},no,{at}"),
+        "who,text\nann,Why is it so slow?\n" + rows(lambda at: f"r{at},no"),
+        "a,b,c\n1,2,3\n" + rows(lambda at: f"{at},{at}.5,{at}"),
+        f"g,v\n---,---\n{NAMED}Min,3\nMax,4\n",
         "a,b\n1,2\nNA,NA\n3,4\n",
     ],
 )
@@ -140,3 +154,18 @@ def test_tabs_among_spaces(text, last_row, saved):
 def test_a_cell_that_spans_lines_where_arrow_cuts_its_blocks(before, saved):
     frame = md.read_table(saved("n,g\n" + '1,"abc"\n' * before + '2,"a\nb, and so on"\n' + '3,"abc"\n' * 9))
     assert (len(frame), frame.g[before]) == (before + 10, "a\nb, and so on")
+
+
+@pytest.mark.parametrize("first", ["", "region"])
+def test_years_under_the_names_are_no_data(first, saved):
+    path = saved(f"region,sales,\n{first},2019,2020\n{WIDER}")
+    with pytest.raises(md.DataError, match="more than one header row.*header=2"):
+        md.read_table(path)
+    assert md.read_table(path, header=2)["2019"].tolist() == HALVES
+    assert md.read_table(path, header=1).sales.tolist() == HALVES
+
+
+def test_totals_without_a_label_below_a_large_file(saved, monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 900)
+    path = saved("g,v\n" + "abc,2\n" * 400 + ",800\n")
+    assert sum(piece.n_rows for piece in files.read_pieces(path, ReadOptions())) == 400

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from moindre.core.errors import DataError
 from moindre.data.collation import collation_key
 from moindre.data.reading.piece import Piece
 
@@ -118,6 +119,8 @@ def read_json_lines(stream: Any, file: str, notes: list[str]) -> Piece:
         # Python writes it, though JSON has no such value.
         text = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", text)
     table = json.read_json(pa.BufferReader(text), json.ReadOptions(block_size=_JSON_BLOCK_BYTES))
+    if table.num_rows == 1 and all(map(pa.types.is_nested, table.schema.types)):
+        raise DataError(f"{file} is one JSON object, and not JSON Lines, with one for each row. Use pandas.read_json.")
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return Piece(table.column_names, table.num_rows, table.column, file, notes)

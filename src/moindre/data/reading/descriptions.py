@@ -1,4 +1,4 @@
-"""Finds the rows under a header that describe its columns: a survey's questions, or a series' number and source."""
+"""Finds the rows under a header that describe its columns: their numbers, a survey's questions, a series' source."""
 
 import re
 from typing import NamedTuple
@@ -51,10 +51,10 @@ def _about_series(head: Head) -> Described | None:
 
 
 def _about_columns(head: Head) -> Described | None:
-    """Rows of questions or of series numbers, under a row of names that is at least as full."""
+    """Rows of questions, or of the numbers of series or columns, under a row of names that is at least as full."""
     rows = head.rows
     n_wordy = next((at for at, row in enumerate(rows) if any(map(is_value, row))), len(rows))
-    if n_wordy < len(rows) - 2 and _has_series_numbers(head, n_wordy):
+    if n_wordy < len(rows) - 2 and (_has_series_numbers(head, n_wordy) or _counts_columns(head, n_wordy)):
         found = [n_wordy]
     else:
         last = n_wordy if head.value_columns else min(n_wordy, 1 + _MOST_QUESTION_ROWS)
@@ -109,6 +109,13 @@ def _has_series_numbers(head: Head, at: int) -> bool:
     )
 
 
+def _counts_columns(head: Head, at: int) -> bool:
+    """1, 2, 3 or (1), (2), (3), where the other rows start with a word."""
+    cells = [cell.strip("()[]") for cell in head.rows[at]]
+    is_counting = len(cells) > 2 and cells == [str(number) for number in range(1, len(cells) + 1)]
+    return is_counting and not any(cell[:1].isdecimal() for cell in head.column(0, at + 1))
+
+
 def _has_questions(head: Head, at: int) -> bool:
     """One stands over values or over a few repeated answers, and most of the row is unlike any other."""
     row = head.rows[at]
@@ -118,7 +125,10 @@ def _has_questions(head: Head, at: int) -> bool:
     over_answers = [row[column] for column in unique if _are_answers(head.column(column, at + 1))]
     if any(map(_SURVEY_MARK.fullmatch, over_values + over_answers)):
         return True
-    is_asking = any(map(_QUESTION.fullmatch, over_values)) or any(cell.endswith("?") for cell in over_answers)
+    # One question mark alone may be a respondent's.
+    n_signs = sum(cell.endswith("?") for cell in over_answers)
+    is_borne_out = n_signs > 1 or (n_signs == 1 and any(map(head.is_word, over_values)))
+    is_asking = is_borne_out or any(map(_QUESTION.fullmatch, over_values))
     return is_asking and 2 * len(unique) > len(filled) > 1
 
 

@@ -33,6 +33,10 @@ def without_footer(table: Any, decimal: str | None, file: str, notes: list[str],
     if len(used) < 2:
         return table
     first, is_alone = used[0][-_MOST_ROWS:].to_pylist(), is_empty([column[-_MOST_ROWS:] for column in used[1:]])
+    if len(used) > 2:
+        # A key and its value, as "Rows:,12" is, under labels that are no keys.
+        is_key = np.array([isinstance(cell, str) and cell.rstrip().endswith(":") for cell in first], bool)
+        is_alone |= is_key & ~is_key[0] & is_empty([column[-_MOST_ROWS:] for column in used[2:]])
     is_values = any(isinstance(cell, str) and patterns.is_value(cell.strip()) for cell in first[: len(first) // 2])
     words = 0
     while (

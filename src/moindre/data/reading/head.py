@@ -63,6 +63,14 @@ class Head:
         is_data = (has_label and self._shapes[at].words < 2) or (len(words) == 1 and self.recurs(at, words[0]))
         return self.is_wordy(at) and not is_data
 
+    def is_years(self, at: int) -> bool:
+        """Years under a row of names, over values that are not years, and beside no label of their own."""
+        cells = self.over_values(at)
+        has_no_label = 0 not in self.value_columns and self.rows[at][0] in ("", self.rows[at - 1][0])
+        below = (cell for row in range(at + 1, len(self.rows)) for cell in self.over_values(row))
+        are_years = len(cells) > 1 and all(map(_is_year, cells)) and not any(map(_is_year, below))
+        return are_years and has_no_label and self.is_wordy(at - 1)
+
     def _first_whole_row(self) -> int:
         whole = (at for at, shape in enumerate(self._shapes) if shape.filled >= self.usual and not self.is_wordy(at))
         return next(whole, len(self._shapes))
@@ -107,6 +115,8 @@ class Head:
             return start
         fullest = max(reversed([wordy[0], *filter(self._may_name, wordy)]), key=lambda at: shapes[at].filled)
         rivals = [at for at in wordy if (at > fullest and self.is_units(at)) or self._is_rival(at, fullest)]
+        if fullest + 1 < len(shapes) and self.is_years(fullest + 1):
+            rivals.append(fullest + 1)
         if rivals:
             raise self._several_headers(sorted({*rivals, fullest}), file)
         return fullest
@@ -122,7 +132,7 @@ class Head:
 
     def _several_headers(self, rivals: list[int], file: str) -> DataError:
         def word(at: int) -> str:
-            return next(filter(self.is_word, self.over_values(at)))[:60]
+            return next(filter(self.is_word, cells := self.over_values(at)), cells[0])[:60]
 
         first, last = rivals[0], rivals[-1]
         likeliest = self.records[self.best_names(rivals)].line
@@ -132,7 +142,9 @@ class Head:
         return DataError(
             f"{file} seems to have more than one header row: line {self.records[first].line} has {word(first)!r} and "
             f"line {self.records[last].line} has {word(last)!r}, above numbers. Say which line holds the names, as in "
-            f"{option('header', likeliest)}; the others are then skipped." + marking * (len(words) == 1)
+            f"{option('header', likeliest)}; the others are then skipped."
+            + marking
+            * (len(words) == 1 and self.is_wordy(last))
         )
 
     def column(self, column: int, start: int) -> list[str]:

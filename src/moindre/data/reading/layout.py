@@ -15,6 +15,8 @@ from moindre.data.reading.records import Record
 from moindre.data.reading.stacking import main_table
 
 _TIME_OF_DAY = re.compile("[0-9]{2}(:[0-9]{2}){1,2}")
+_TOUCHING = re.compile(r"#\w+$")
+_RULE = re.compile("[-=+:]*(--|==)[-=+:]*")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
@@ -37,7 +39,7 @@ def find_layout(top: Sequence[Record], options: ReadOptions, file: str) -> Layou
     given = _given_header(filled, options.header, file)
     table = main_table([each for each in top if given is None or each.line >= given.line], given is not None)
     shape = RowShape.of(table, options.na)
-    records = [each for each in table if each is given or not shape.is_comment(each.cells)]
+    records = [each for each in table if each is given or not (shape.is_comment(each.cells) or _is_rule(each))]
     if not records:
         raise DataError(f"{file} holds nothing but comments.")
     header, body, notes = _header_and_body(records, options, file)
@@ -71,6 +73,12 @@ def find_layout(top: Sequence[Record], options: ReadOptions, file: str) -> Layou
     )
 
 
+def _is_rule(record: Record) -> bool:
+    """As databases draw under the names. Dashes that are all alike, and few, may be missing values."""
+    cells = set(filter(None, record.cells))
+    return all(map(_RULE.fullmatch, cells)) and (len(cells) > 1 or len(min(cells)) > len("---"))
+
+
 def _given_header(records: Sequence[Record], line: int | None, file: str) -> Record | None:
     if not line:
         return None
@@ -90,7 +98,7 @@ def _header_and_body(
         return records[0 if options.header else head.best_names(described.headers)], records[described.end :], []
     if options.header:
         start = 1
-        while start < len(records) - 1 and head.is_units(start):
+        while start < len(records) - 1 and (head.is_units(start) or head.is_years(start)):
             start += 1
         return records[0], records[start:], []
     at = head.guess_header(file)
@@ -108,7 +116,12 @@ def _commented_header(table: list[Record], header: Record | None, body: list[Rec
     if header is not None and (shape.value_columns or not body):
         return None
     above = [each for each in table if each.line < (header or body[0]).line]
-    return shape.as_names(above[-1]) if above and shape.is_comment(above[-1].cells) else None
+    if not above or not shape.is_comment(above[-1].cells) or not (names := shape.as_names(above[-1])):
+        return None
+    # Of two such lines whose signs touch their first words, the lower gives the units.
+    if len(above) > 1 and all(_TOUCHING.match(each.cells[0]) for each in above[-2:]):
+        return shape.as_names(above[-2]) or names
+    return names
 
 
 def _names(cells: list[str], body: Sequence[Record], width: int) -> list[str]:

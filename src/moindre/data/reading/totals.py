@@ -21,7 +21,11 @@ _TOTAL = re.compile(
     r"(?P<more>.*\w)?",
     re.IGNORECASE,
 )
-_MOST_ROWS = 3
+# These go only with a total or a mean above them.
+_STATISTIC = re.compile(
+    r"s\.?[de]\.?|std?\.? ?dev|std|standard (deviation|error)|var(iance)?|m(in|ax)(imum)?|median|count|n", re.IGNORECASE
+)
+_MOST_ROWS = 8
 _ROUNDING = 2e-3
 
 
@@ -35,6 +39,10 @@ class _Figure(NamedTuple):
         """One that a single row has too, as among zeros, shows nothing."""
         return math.isclose(self.value, self.above.sum(), rel_tol=tolerance) and self.value not in self.above
 
+    def exceeds_sum(self) -> bool:
+        """As a total does where only the last rows of its file are at hand."""
+        return bool(self.value > self.above.sum() > self.above.max())
+
     def is_mean(self) -> bool:
         """To the digits that it has."""
         decimals = len(np.format_float_positional(self.value).partition(".")[2])
@@ -44,14 +52,18 @@ class _Figure(NamedTuple):
 def count_totals(columns: list[Any], decimal: str | None, file: str, is_whole: bool) -> int:
     """They need a word for it, or else a blank label; and figures that are the sums or means of those above."""
     end = start = len(columns[0])
-    while start > max(end - _MOST_ROWS, 2 * is_whole) and _label(columns, start - 1):
+    while start > max(end - _MOST_ROWS, 2 * is_whole) and (
+        _label(columns, start - 1) or _STATISTIC.fullmatch(str(columns[0][start - 1].as_py()).strip())
+    ):
         start -= 1
     for row in range(start, end):
         if _is_summary(columns, row, decimal, file, is_whole):
             return end - row
-    if end < 4 or not is_whole or columns[0].null_count != 1 or columns[0][-1].is_valid:
+    if end < 4 or columns[0].null_count != 1 or columns[0][-1].is_valid:
         return 0
     figures = _figures(columns, end - 1, decimal)
+    if not is_whole:
+        return int(any(each.exceeds_sum() for each in figures))
     return int(bool(figures) and all(each.is_sum(1e-9) for each in figures))
 
 
@@ -64,8 +76,8 @@ def _label(columns: list[Any], row: int) -> tuple[re.Match[str], Any] | None:
 
 
 def _is_summary(columns: list[Any], row: int, decimal: str | None, file: str, is_whole: bool) -> bool:
-    label = _label(columns, row)
-    assert label is not None
+    if (label := _label(columns, row)) is None:
+        return False
     word, labels = label
     names = [name.strip() for name in labels[:row].drop_null()[-20:].to_pylist()]
     if all(map(patterns.is_value, names)):
@@ -81,7 +93,7 @@ def _is_summary(columns: list[Any], row: int, decimal: str | None, file: str, is
     if word["mean"]:
         return (any(are_means) or not is_whole) if is_bare else all(are_means)
     if not is_whole:
-        return any(each.value > each.above.sum() > each.above.max() for each in figures)
+        return any(each.exceeds_sum() for each in figures)
     if is_bare and all(are_means):
         return True
     # Sums of rounded or partly hidden figures need not agree, but they are at least as large as any.
