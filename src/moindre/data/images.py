@@ -50,7 +50,10 @@ def _opened(file: Path) -> Iterator[Any]:
         with Image.open(file, formats=_FORMATS) as picture:
             yield picture
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        cause = "it is not an image" if isinstance(error, UnidentifiedImageError) else str(error).rstrip(".")
+        cause = str(error).rstrip(".")
+        if isinstance(error, UnidentifiedImageError):
+            is_tiff = file.suffix.lower() in (".tif", ".tiff")
+            cause = "it is not an image" + ", or has pixels of 64 bits, which cannot be read" * is_tiff
         raise DataError(f"The image {str(file)!r} is broken: {cause}. Replace or remove it.") from None
 
 
