@@ -90,6 +90,13 @@ def test_a_second_table_that_may_be_a_second_page(saved):
     assert md.read_table(path, keep_footer=True).v.tolist() == 2 * HALVES
 
 
+def test_a_second_table_of_two_columns_without_a_title(saved):
+    path = saved(f"country,v\n{NAMED}\nregion,w\n{NAMED}")
+    with pytest.warns(md.FitWarning, match="Skipped 15 rows .* header=17"):
+        assert md.read_table(path).v.tolist() == HALVES
+    assert md.read_table(path, header=17).w.tolist() == HALVES
+
+
 @pytest.mark.parametrize(("between", "n_rows"), [("", 28), ("\nOthers\n", 14)])
 def test_the_header_again_among_labels_alone(between, n_rows, saved):
     table = "sex,answer\n" + rows(lambda at: f"{'FM'[at % 2]},yes")

@@ -139,10 +139,10 @@ def _from_arrow(array: Any, name: str) -> Column:
 
     kind = array.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        encoded = _in_one_piece(array.dictionary_encode())
+        encoded = in_one_piece(array.dictionary_encode())
         return text(_codes(encoded), encoded.dictionary.to_pylist())
     if pa.types.is_dictionary(kind):
-        encoded = _in_one_piece(array)
+        encoded = in_one_piece(array)
         levels = tuple(map(_level, values := encoded.dictionary.to_pylist()))
         found = Factor(_codes(encoded), levels, "ordered" if kind.ordered else "factor")
         # A dictionary may repeat a value, or hold a null.
@@ -157,7 +157,7 @@ def _from_arrow(array: Any, name: str) -> Column:
     return _from_numpy(array.to_numpy(zero_copy_only=False), name)
 
 
-def _in_one_piece(array: Any) -> Any:
+def in_one_piece(array: Any) -> Any:
     return array.combine_chunks() if hasattr(array, "chunks") else array
 
 

@@ -77,6 +77,7 @@ class CellReader:
         if not pa.types.is_string(column.type):
             self._accept(name, column)
             return column
+        # The first cells suggest a quick test, which spares most columns of labels a full reading.
         glance = pc.unique(column[:_GLANCE]).drop_null()
         if name not in self._settled.with_measurements and are_plainly_codes(column, glance):
             self._settled.with_codes.add(name)
@@ -87,7 +88,10 @@ class CellReader:
         if len(glance) > MOST_STRAY_WORDS and (self.is_text(name) or not _has_values(glance)):
             self._settled.with_labels.add((self._file, name))
             return self._tidied(name, column)
-        # Cells repeat, so it is quicker to read the distinct ones.
+        return self._read_distinct(name, column, first_row)
+
+    def _read_distinct(self, name: str, column: Any, first_row: int) -> Any:
+        """Cells repeat, so it is quicker to read each once."""
         distinct = pc.unique(column)
         tidy = self._tidied(name, distinct)
 

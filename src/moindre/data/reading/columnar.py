@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from moindre.core.errors import DataError
 from moindre.data.collation import collation_key
+from moindre.data.conversion import in_one_piece
 from moindre.data.reading.piece import Piece
 
 PIECE_ROWS = 2**17
@@ -48,7 +49,7 @@ class FrameSchema:
             return column
         if self._polars_categories[name]:
             # An Enum has an order of levels, but is not an ordered factor.
-            encoded = column.combine_chunks() if hasattr(column, "chunks") else column
+            encoded = in_one_piece(column)
             return pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int32()), _strings(encoded.dictionary))
         return sorted_categories(_strings(column))
 
@@ -73,7 +74,7 @@ def _strings(column: Any) -> Any:
 
 
 def sorted_categories(column: Any, ordered: bool = False) -> Any:
-    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    column = in_one_piece(column)
     if column.null_count == len(column):
         return column
     values = pc.unique(column).drop_null().to_pylist()

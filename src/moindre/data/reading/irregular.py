@@ -163,10 +163,11 @@ class IrregularRows:
         header, following = self._layout.header, self._next_header
         advice = "" if following is None else f" To read that, give {option('header', following.line)}."
         note = self._below.note(self._file, f"as another table.{advice}")
-        if header and following and following is self._below.first and following.cells == header.cells:
-            # With the same names and no title, it may be the next page.
-            return Doubt(f"{note} {KEEP}")
-        return note
+        if header is None or following is None or following is not self._below.first:
+            return note
+        # With no title, the same names may start the next page, and a single word over values may be a remark.
+        is_one_word = len(following.cells) == self._width == 2 and self._layout.shape.value_columns == [1]
+        return Doubt(f"{note} {KEEP}") if following.cells == header.cells or is_one_word else note
 
 
 def _may_have_words(column: Any) -> bool:

@@ -54,8 +54,10 @@ def _is_heading(records: list[Record], previous: Record, header: Record | None) 
         if header is not None and _is_like(cells, header.cells):
             return True
         words = {cells[place] for place in beside if place < len(cells) and is_word(cells[place])}
-        # One word may be a remark in a row of data, unless something else has changed too.
-        is_set_off = any(each.n_filled == 1 for each in records[:at]) or _reach(cells) != _reach(previous.cells)
+        # One word may be a remark in a row of data, unless the table has room for no more, or something else changes.
+        has_title = any(each.n_filled == 1 for each in records[:at])
+        is_pair = len(cells) == 2 and all(map(is_word, cells))
+        is_set_off = has_title or is_pair or _reach(cells) != _reach(previous.cells)
         if record.n_filled > 1 and len(words) >= max(len(places) - (0 in places), 1 if is_set_off else 2):
             return True
     return False
