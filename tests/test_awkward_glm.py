@@ -154,3 +154,55 @@ def test_a_tiny_column_that_only_late_rows_hold_is_not_constant():
     x, y = np.zeros(100_000), np.random.default_rng(9).normal(size=100_000)
     x[-3:] = 1e-200
     assert md.lm(x, y).coef.iloc[1] * 1e-200 == pytest.approx(y[-3:].mean() - y[:-3].mean())
+
+
+@pytest.mark.parametrize("fitter", [md.glm, md.gam])
+def test_an_exposure_too_large_for_an_offset_is_named(fitter):
+    holders = np.arange(1.0, 41) * 100
+    with pytest.raises(md.DataError, match=r"offset\(log\(holders\)\)"):
+        fitter("y ~ offset(holders)", {"y": holders // 30, "holders": holders}, "poisson")
+
+
+@pytest.mark.parametrize("fitter", [md.glm, md.gam])
+def test_separation_of_the_reference_level_under_a_heavy_tail(fitter):
+    rng = np.random.default_rng(0)
+    data = {
+        "x": rng.normal(size=600),
+        "g": ["a"] * 3 + list("bcd") * 199,
+        "y": np.append([0] * 3, rng.random(597) < 0.4),
+    }
+    with pytest.warns(md.FitWarning, match="3 rows exactly"):
+        fit = fitter("y ~ x + g", data, "binomial", "cauchit")
+    assert fit.tidy().dropna().term.tolist() == ["x"]
+
+
+def test_separated_rows_do_not_dilute_the_dispersion():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=600), "g": ["z"] * 400 + ["a", "b"] * 100})
+    data["y"] = rng.negative_binomial(1, 0.15, 600) * (data.g != "z")
+    with pytest.warns(md.FitWarning, match="separation"):
+        scale = md.glm("y ~ x + g", data, "quasipoisson").glance().scale
+    assert scale == pytest.approx(md.glm("y ~ x + g", data[400:], "quasipoisson").glance().scale)
+    with pytest.warns(md.FitWarning, match="separation"), pytest.warns(md.FitWarning, match="Overdispersion"):
+        md.glm("y ~ x + g", data, "poisson")
+
+
+def test_means_on_both_sides_of_the_pole_are_a_warning():
+    x = np.array([-3, -2, -1, 1, 2, 3.0])
+    with pytest.warns(md.FitWarning, match="both signs"):
+        md.glm(x, 1 / x + 0.01 * x**2, "gaussian", "inverse")
+
+
+def test_a_smooth_of_a_positive_response_stays_off_the_pole():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = rng.lognormal(0, 1, 300)
+        data = {"x": x, "g": rng.geometric(0.3, 300), "y": rng.gamma(2, np.exp(np.sin(2 * x)) / 2)}
+        assert md.gam("y ~ s(x) + factor(g)", data, "gaussian", "inverse").fitted.min() > 0
+
+
+def test_drop1_goes_on_past_a_model_that_cannot_be_fitted():
+    data = {"g": list("ab") * 10, "h": list("uuvv") * 5, "y": np.arange(1.0, 21)}
+    with pytest.warns(md.FitWarning, match="No coefficients of the model with h"):
+        table = md.drop1(md.glm("y ~ g + h - 1", data, "gamma"))
+    assert table.deviance.isna().tolist() == [False, True, False]

@@ -154,3 +154,11 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 def test_a_linear_model_loads_without_numba():
     code = f"import sys, moindre; moindre.load({str(GOOD)!r}).summary(); assert 'numba' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_old_thin_plate_smooth_is_saved_again_only_on_request(tmp_path):
+    old = md.load(FOLDER / "version-1" / "gam-gamma.moindre")
+    with pytest.raises(md.FitError, match=r"s\(b,d\) and s\(c\).* keep_values"):
+        old.save(tmp_path / "model")
+    old.save(tmp_path / "model", keep_values=True)
+    assert md.load(tmp_path / "model").summary() == old.summary()

@@ -12,13 +12,15 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import Doubt
+from moindre.core.errors import DataError, Doubt
 from moindre.core.summaries import Extent
 from moindre.design.rows import Rows
 from moindre.formula.syntax import Call, Node, deparse, walk
 
 # No two real exposures differ by a factor of e^40.
 _WIDEST_LOG_RANGE = 40.0
+# Between rows, beyond which the least of their means would round to zero.
+_WIDEST_RANGE = 600.0
 # Gains in log-likelihood, after allowing for dispersion.
 _CLEAR, _LIKELY = 10.0, 2.0
 
@@ -36,12 +38,12 @@ class _Sums(NamedTuple):
 
 
 def unlogged_offset_notes(rows: Rows) -> list[str]:
-    """A doubt, or nothing. It may take a pass over the rows. Callers silence NumPy's floating-point warnings."""
+    """A doubt, an error where no fit is possible, or nothing. Callers silence NumPy's floating-point warnings."""
     offsets = [rows.design.variables[at] for at in rows.design.offsets]
     if not offsets or rows.family.link.name != "log":
         return []
     suspects = [each for each in offsets if not _takes_logarithm(each.expression)]
-    if not suspects or not _looks_unlogged(rows.reduce(_sums)):
+    if not suspects or (sums := rows.reduce(_sums)) is None or not _looks_unlogged(sums):
         return []
     node = suspects[0].expression
     if isinstance(node, Call) and node.function == "offset":
@@ -49,7 +51,10 @@ def unlogged_offset_notes(rows: Rows) -> list[str]:
         subject, advice = f"The offset {name}", f"write offset(log({name}))"
     else:
         subject, advice = "The offset", "give np.log() of it"
-    return [Doubt(f"{subject} looks like an exposure, but under a log link it must be its logarithm. If so, {advice}.")]
+    doubt = Doubt(f"{subject} looks like an exposure, but under a log link it must be its logarithm. If so, {advice}.")
+    if sums.extent.high - sums.extent.low > _WIDEST_RANGE:
+        raise DataError(f"The exponential of an offset as large as {sums.extent.high:g} overflows. {doubt}")
+    return [doubt]
 
 
 def _takes_logarithm(node: Node) -> bool:
@@ -77,8 +82,8 @@ def _sums(block: Block) -> _Sums | None:
     )
 
 
-def _looks_unlogged(sums: _Sums | None) -> bool:
-    if sums is None or sums.extent.low < 0:
+def _looks_unlogged(sums: _Sums) -> bool:
+    if sums.extent.low < 0:
         return False
     if sums.extent.high - sums.extent.low > _WIDEST_LOG_RANGE:
         return True

@@ -11,6 +11,7 @@ from moindre.core.arrays import Array
 from moindre.core.errors import (
     DataError,
     Doubt,
+    FitError,
     OptionError,
     check_between,
     check_choice,
@@ -23,6 +24,7 @@ from moindre.core.families import Family, family_named
 from moindre.design.census import census_notes, check_response_varies
 from moindre.design.design import ModelTerm
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
+from moindre.design.offsets import unlogged_offset_notes
 from moindre.design.rows import Rows
 from moindre.models.collinearity import collinearity_notes, estimability_probe
 from moindre.models.influence import FittedRows
@@ -94,6 +96,7 @@ class GeneralisedFit(ParametricFit):
             check_response_varies(rows.census, design, family)
         if 0 < (largest := float(np.abs(rows.glimpse.y).max(initial=0.0))) < 1e-152 or largest > 1e152:
             raise DataError(f"The squares of {design.response.label} are out of range. Change its units.")
+        notes += unlogged_offset_notes(rows)
         scoring = Scoring(rows, control.epsilon)
         outcome = maximise(scoring, _standardised(start, rows), control.maxit)
         check_response_varies(rows.census, design, family)
@@ -105,7 +108,7 @@ class GeneralisedFit(ParametricFit):
         if outcome.converged and (not family.is_bounded or scoring.step_at(step.proposal)):
             coef, deviance = step.proposal, max(deviance - step.decrement, 0.0)
         found = likelihood(rows, coef, deviance)
-        glance = _glance(rows, found, first.rank)
+        glance = _glance(rows, found, first.rank, separation)
         notes += census_notes(rows.census, rows.source.n_rows) + collinearity_notes(rows, first)
         notes += likelihood_notes(rows, found, first.rank)
         notes += _convergence_notes(rows, outcome, separation, control.maxit)
@@ -124,9 +127,13 @@ class GeneralisedFit(ParametricFit):
 
     def _submodel(self, terms: Sequence[ModelTerm]) -> Submodel:
         scoring = Scoring(self._rows.narrowed(terms), self._control.epsilon)
-        outcome = maximise(scoring, None, self._control.maxit)
+        names = listing(term.label for term in terms) or "no terms"
+        try:
+            outcome = maximise(scoring, None, self._control.maxit)
+        except FitError:
+            warn_of_doubts([Doubt(f"No coefficients of the model with {names} give every row a possible mean.")])
+            return Submodel(math.nan, scoring.rows.design.width)
         if not outcome.converged:
-            names = listing(term.label for term in terms) or "no terms"
             warn_of_doubts([Doubt(f"The model with {names} did not converge, so its deviance may be too high.")])
         return Submodel(outcome.step.objective, (scoring.first or outcome.step.solution).rank)
 
@@ -176,11 +183,13 @@ def _standardised(start: Any, rows: Rows) -> Array | None:
     return rows.standardisation.from_data_units(np.nan_to_num(values.astype(float)))
 
 
-def _glance(rows: Rows, found: Likelihood, rank: int) -> dict[str, float]:
+def _glance(rows: Rows, found: Likelihood, rank: int, separation: Separation | None) -> dict[str, float]:
     family, nobs = rows.family, rows.census.nobs
     scale = 1.0
     if family.estimates_dispersion:
-        scale = found.pearson / (nobs - rank) if nobs > rank else math.nan
+        # Separated rows have no residuals, and counting them would shrink the other coefficients' errors.
+        df = nobs - rank - (separation.n_perfect - separation.n_directions if separation else 0)
+        scale = found.pearson / df if df > 0 else math.nan
     n_parameters = rank + (not family.discrete)
     return {
         "deviance": found.deviance,

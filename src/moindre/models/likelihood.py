@@ -11,14 +11,22 @@ from moindre.core.blocks import Block
 from moindre.core.errors import Doubt, FitError, counted
 from moindre.core.families import Family, weighted_sum
 from moindre.core.summaries import Extent
-from moindre.design.offsets import unlogged_offset_notes
 from moindre.design.rows import Rows
 from moindre.solvers.maximum import maximise
 from moindre.solvers.scoring import Scoring
 
-_AT_BOUNDARY = 1e-6
+_AT_BOUNDARY, _CERTAIN = 1e-6, 1e-2
 # Overdispersion is pointed out where it is this large, and this unlikely to be chance.
 _GROSS_DISPERSION, _BY_CHANCE = 3.0, 1e-4
+
+
+class _Spread(NamedTuple):
+    """A summary, whose mean term is the dispersion, for a family that takes it to be one."""
+
+    total: float = 0.0
+    total_weight: float = 0.0
+    n_rows: int = 0
+    has_counts: bool = False  # outcomes of 0 and 1 alone cannot be overdispersed, and their weights are no trials
 
 
 class Likelihood(NamedTuple):
@@ -27,15 +35,8 @@ class Likelihood(NamedTuple):
     log_lik: float  # NaN where the family has no likelihood for this response
     pearson: float  # the sum of squared Pearson residuals; NaN where nothing needs it
     on_boundary: bool
-    spread: float = math.nan  # of the response, as a multiple of what a family of fixed dispersion allows
-
-
-class _Spread(NamedTuple):
-    """A summary, whose mean term is the dispersion."""
-
-    total: float = 0.0
-    n_rows: float = 0.0
-    has_counts: bool = False  # outcomes of 0 and 1 alone cannot be overdispersed, and their weights are no trials
+    crosses_pole: bool = False  # the means have both signs, under the inverse link
+    spread: _Spread = _Spread()
 
 
 def likelihood(
@@ -75,8 +76,8 @@ def likelihood(
     at_one = family.base_name == "binomial" and means.high > 1 - _AT_BOUNDARY
     at_zero = family.link.name != "log" and means.low < _AT_BOUNDARY * census.mean_y
     on_boundary = family.is_bounded and bool(at_one or at_zero)
-    excess = spread.total / spread.n_rows if spread.has_counts and spread.n_rows else math.nan
-    return Likelihood(deviance, null_deviance + null, log_lik, pearson, on_boundary, excess)
+    crosses_pole = family.link.name == "inverse" and bool(means.low < 0 < means.high)
+    return Likelihood(deviance, null_deviance + null, log_lik, pearson, on_boundary, crosses_pole, spread)
 
 
 def _null_deviance(rows: Rows) -> float:
@@ -89,7 +90,7 @@ def _null_deviance(rows: Rows) -> float:
 
 def likelihood_notes(rows: Rows, found: Likelihood, rank: float) -> list[str]:
     family, fractional = rows.family, rows.census.n_fractional
-    notes = unlogged_offset_notes(rows) + _overdispersion_notes(rows, found, rank)
+    notes = _overdispersion_notes(rows, found, rank)
     if fractional and not family.quasi:
         what, fix = "The response", "Use"
         if family.name == "binomial":
@@ -102,6 +103,13 @@ def likelihood_notes(rows: Rows, found: Likelihood, rank: float) -> list[str]:
                 f"and tests do not hold. The {family.links[0]} link has no such boundary."
             )
         )
+    if found.crosses_pole:
+        notes.append(
+            Doubt(
+                "The fitted means have both signs, so between the rows the inverse link takes them through infinity. "
+                "Use the log or identity link."
+            )
+        )
     return notes
 
 
@@ -112,17 +120,19 @@ def _excess_spread(family: Family, block: Block, mu: Array) -> _Spread:
         sizes = block.row_weights if block.trials is None else block.trials
     repeats = np.nan_to_num(block.row_weights / sizes)
     residuals = block.y - mu
-    terms = sizes * np.square(residuals / family.deviation(mu)) - residuals * family.variance_growth(mu)
-    counts = (repeats > 0) & np.isfinite(terms)
+    deviations = family.deviation(mu)
+    terms = sizes * np.square(residuals / deviations) - residuals * family.variance_growth(mu)
+    # Rows that are predicted exactly say nothing of the spread.
+    counts = (repeats > 0) & np.isfinite(terms) & (deviations > _CERTAIN)
     is_counted = family.base_name != "binomial" or block.trials is not None or bool((block.y[counts] % 1).any())
-    return _Spread(float(terms[counts] @ repeats[counts]), float(repeats[counts].sum()), is_counted)
+    return _Spread(float(terms[counts] @ repeats[counts]), float(repeats[counts].sum()), int(counts.sum()), is_counted)
 
 
 def _overdispersion_notes(rows: Rows, found: Likelihood, rank: float) -> list[str]:
-    family, df = rows.family, rows.census.nobs - rank
-    if df < 1:
+    family, spread = rows.family, found.spread
+    if not spread.has_counts or (df := spread.n_rows - rank) < 1:
         return []
-    dispersion = found.spread * rows.census.nobs / df
+    dispersion = spread.total / spread.total_weight * spread.n_rows / df
     if not (dispersion > _GROSS_DISPERSION and special.chdtrc(df, dispersion * df) < _BY_CHANCE):
         return []
     return [

@@ -166,7 +166,8 @@ class OuterIteration:
     def _lowest(self, first: _Round) -> tuple[_Round, bool]:
         """Far from its round, a model only hints at the criterion's other minima, so each is followed up."""
         best, converged = self._descend(first)
-        waiting = self._other_starts(best)
+        # On an edge every round is slow, and a criterion that could not be minimised there is no guide.
+        waiting = self._other_starts(best) if converged or not self.family.is_bounded else []
         for _ in range(_MAX_MINIMA):
             if not waiting:
                 break

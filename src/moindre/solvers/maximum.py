@@ -14,19 +14,24 @@ import numpy as np
 from moindre.core.arrays import Array
 from moindre.core.errors import FitError
 from moindre.core.families import GAUSSIAN
-from moindre.solvers.newton import INTERIOR_ITERATIONS, Newton, Reparameterisation, barriers
+from moindre.solvers.least_squares import Solution
+from moindre.solvers.newton import INTERIOR_ITERATIONS, Newton, Reparameterisation, barriers, predictor_sign
 from moindre.solvers.reweighting import Outcome
 from moindre.solvers.scoring import MAX_ITERATIONS, Scoring, ScoringStep
 from moindre.solvers.warm_start import from_sample
 
 # R's limit. Where scoring needs more, Newton's method is the quicker.
 _SCORING_ITERATIONS = 25
+# A further start is given up after this many, if it is still above a maximum that has been found.
+_TRIAL_ITERATIONS = 20
 _LEAST_BARRIER = 1e-10
+_MOST_CANCELLED = 1e10
 
 
 class _Search(NamedTuple):
     scoring: Scoring
     max_iterations: int
+    sign: float = 0.0  # that the predictor must keep
 
     def newton(self, start: ScoringStep, spent: int = 0) -> Outcome[ScoringStep]:
         """`spent` iterations went into the start."""
@@ -45,8 +50,8 @@ class _Search(NamedTuple):
         """A stage for each barrier, in coordinates that are orthonormal under the expected information at its start."""
         scoring, step, converged = self.scoring, start, False
         for barrier in stages:
-            coordinates = Reparameterisation(step.solution.root, step.solution.sweep is not None, origin=step.coef)
-            newton = Newton(scoring.rows, coordinates, scoring.epsilon, barrier=barrier)
+            coordinates = Reparameterisation(step.solution.root, _is_weak(step.solution), origin=step.coef)
+            newton = Newton(scoring.rows, coordinates, scoring.epsilon, barrier=barrier, sign=self.sign)
             found = newton.converge(np.zeros(step.solution.rank), limit + 1)
             if found is None:
                 break
@@ -63,6 +68,11 @@ class _Search(NamedTuple):
         # Where the weights of some rows have vanished, the coefficients that they determine were not checked.
         is_whole = scoring.first is None or step.solution.rank == scoring.first.rank
         return Outcome(step, spent or 1, converged and is_whole)
+
+
+def _is_weak(solution: Solution) -> bool:
+    """Newton's method needs only a few digits of its curvature, and products taken row by row are dense and slow."""
+    return solution.sweep is not None and (solution.squares @ np.square(solution.root)).max() > _MOST_CANCELLED
 
 
 def _ending(step: ScoringStep, proposal: Array) -> ScoringStep:
@@ -95,8 +105,12 @@ def _maximise(scoring: Scoring, start: Array | None, max_iterations: int) -> Out
     if best.converged and family.is_concave:
         return best
     starts = list(_other_starts(scoring))
+    search = search._replace(sign=predictor_sign(scoring.rows))
     for step in starts:
-        best = _better(best, search.newton(step))
+        other = search._replace(max_iterations=min(max_iterations, _TRIAL_ITERATIONS)).newton(step)
+        if not other.converged and (not best.converged or other.step.objective < best.step.objective):
+            other = search.newton(other.step, other.iterations)
+        best = _better(best, other)
         if best.converged and family.is_concave:
             return best
     if not best.converged and family.predictor_edges and starts:

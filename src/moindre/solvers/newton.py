@@ -37,6 +37,12 @@ def barriers(deviance: float, nobs: int, least: float) -> list[float]:
     return falling
 
 
+def predictor_sign(rows: Rows) -> float:
+    """That of every response, under the inverse link, whose pole a sensible fit does not cross. Otherwise zero."""
+    y = rows.census.y
+    return float(np.sign(y.low)) if rows.family.link.name == "inverse" and y.low * y.high > 0 else 0.0
+
+
 class Reparameterisation(NamedTuple):
     """The coefficients of the rows' columns are origin + basis @ those that are solved for."""
 
@@ -75,6 +81,7 @@ class Newton:
     """Minimises deviance + penalty @ coef ** 2. Coefficients that are `held` stay where they start.
 
     A `barrier` subtracts that multiple of the logarithm of each row's distance from the ends of its predictor's range.
+    A `sign` rules out predictors of the other sign.
     """
 
     def __init__(
@@ -85,6 +92,7 @@ class Newton:
         penalty: Array | None = None,
         held: Array | None = None,
         barrier: float = 0.0,
+        sign: float = 0.0,
     ) -> None:
         self.rows = rows
         self.family = rows.family
@@ -93,6 +101,7 @@ class Newton:
         self.penalty = np.zeros(coordinates.basis.shape[1]) if penalty is None else penalty
         self.held = held
         self.barrier = barrier
+        self.sign = sign
 
     def converge(self, start: Array, max_iterations: int) -> Outcome[NewtonStep] | None:
         """None where the start gives some row an impossible mean."""
@@ -169,6 +178,8 @@ class Newton:
         eta = block.linear_predictor(raw)
         working = self.family.working(block.y, block.weights, eta)
         unit, root, pearson = working
+        if self.sign:
+            unit[(self.sign * eta <= 0) & (block.row_weights > 0)] = np.nan
         score = root * pearson
         observed = self.family.information(eta, working)
         for edge in self.family.predictor_edges if self.barrier else ():

@@ -9,7 +9,7 @@ from moindre.core.blocks import Block
 from moindre.core.errors import FitError
 from moindre.core.summaries import Gram
 from moindre.design.rows import Rows
-from moindre.solvers.newton import INTERIOR_ITERATIONS, Newton, NewtonStep, Reparameterisation, barriers
+from moindre.solvers.newton import INTERIOR_ITERATIONS, Newton, NewtonStep, Reparameterisation, barriers, predictor_sign
 from moindre.solvers.reweighting import Outcome
 from moindre.solvers.separation import Escape, find_escape, has_running_rows
 from moindre.solvers.smoothness import Model, inverse_root
@@ -35,10 +35,11 @@ class PenalisedIRLS:
         self.coordinates = coordinates
         self.penalties = penalties
         self.escape = escape
+        self._sign = predictor_sign(rows)
 
     def newton(self, rho: Array, epsilon: float = EPSILON, barrier: float = 0.0) -> Newton:
         held = None if self.escape is None else self.escape.pivots
-        return Newton(self.rows, self.coordinates, epsilon, np.exp(rho) @ self.penalties, held, barrier)
+        return Newton(self.rows, self.coordinates, epsilon, np.exp(rho) @ self.penalties, held, barrier, self._sign)
 
     def first_step(self, start: Model, rho: Array) -> NewtonStep:
         """From the working problem at the family's starting means, loosely.
@@ -102,7 +103,7 @@ class PenalisedIRLS:
         outcome = None
         coef = 0.9 * last.coef + 0.1 * (self._constant or last).coef
         for barrier in barriers(last.deviance, self.rows.census.nobs, max(epsilon / 100, _LEAST_BARRIER)):
-            if (found := self.newton(rho, epsilon, barrier).converge(coef, _MAX_ITERATIONS)) is None:
+            if (found := self.newton(rho, epsilon, barrier).converge(coef, 2 * INTERIOR_ITERATIONS)) is None:
                 break
             outcome, coef = found, found.step.coef
         return outcome

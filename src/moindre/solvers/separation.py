@@ -21,6 +21,10 @@ from moindre.solvers.scoring import EPSILON, MAX_ITERATIONS, Scoring, ScoringSte
 
 # A running row ends with a deviance near the last decrement; the larger multiple allows for those that lag behind.
 _PERFECT, _LAGGING = 10.0, 1e3
+# A step removes all of a running row's residual, or half in the cauchit link's tail under the observed information.
+_RUNNING = 0.4
+# In that tail, a row stops counting long before its deviance is small.
+_NO_INFORMATION = 1e-11
 # A share of a direction's largest effect that is only rounding.
 _NO_PART = 1e-6
 
@@ -28,6 +32,7 @@ _NO_PART = 1e-6
 class Separation(NamedTuple):
     infinite: Array  # a mask of the columns whose estimates have no finite limit
     n_perfect: int  # rows that are predicted exactly
+    n_directions: int = 0  # how many coefficients' worth those rows alone determine
 
 
 class Escape(NamedTuple):
@@ -50,6 +55,9 @@ def examine(rows: Rows, outcome: Outcome[ScoringStep], kept: Array) -> tuple[Out
         return more._replace(iterations=outcome.iterations + more.iterations - 1)
 
     def is_running(step: ScoringStep) -> bool:
+        if rows.family.discrete and step.solution.rank < np.count_nonzero(kept):
+            # Some rows have run so far that their weights have vanished.
+            return True
         return not step.rules_out_separation and has_running_rows(rows, step.coef, step.solution.coef)
 
     if not is_running(outcome.step):
@@ -68,18 +76,25 @@ def examine(rows: Rows, outcome: Outcome[ScoringStep], kept: Array) -> tuple[Out
     return search._replace(converged=not is_running(search.step)), None
 
 
-def _boundary_rows(rows: Rows, block: Block, coef: Array, move: Array) -> tuple[Array, Array]:
-    """Each row's deviance, and the share of its residual that `move` removes: NaN unless it lies on the boundary."""
+class _BoundaryRows(NamedTuple):
+    """An entry per row, NaN unless it lies on the boundary."""
+
+    deviance: Array
+    information: Array  # for each unit of weight
+    removed: Array  # the share of its residual that a step removes
+
+
+def _boundary_rows(rows: Rows, block: Block, coef: Array, move: Array) -> _BoundaryRows:
     unit, root, pearson = rows.family.working(block.y, block.weights, block.linear_predictor(coef))
-    is_candidate = rows.family.at_boundary(block.y) & (block.row_weights > 0)
-    return np.where(is_candidate, unit, np.nan), np.where(is_candidate, root * block.times(move) / pearson, np.nan)
+    root = np.where(rows.family.at_boundary(block.y) & (block.row_weights > 0), root, np.nan)
+    return _BoundaryRows(unit + 0 * root, root * root / block.row_weights, root * block.times(move) / pearson)
 
 
 def has_running_rows(rows: Rows, coef: Array, move: Array) -> bool:
     """`move` is the Newton step from `coef`. It may be penalised: the lemma then holds for the unpenalised columns."""
     if not rows.family.discrete:
         return False
-    return rows.reduce(lambda block: int(np.count_nonzero(_boundary_rows(rows, block, coef, move)[1] > 0.5))) > 0
+    return rows.reduce(lambda block: int((_boundary_rows(rows, block, coef, move).removed > _RUNNING).sum())) > 0
 
 
 def find_escape(rows: Rows, step: Step, allowed: Array, basis: Array | None = None) -> Escape | None:
@@ -96,8 +111,9 @@ def find_escape(rows: Rows, step: Step, allowed: Array, basis: Array | None = No
     n_others = 0
 
     def summarise(block: Block, extra: Array | None) -> tuple[int, Gram]:
-        unit, removed = _boundary_rows(rows, block, coef, move)
+        unit, information, removed = _boundary_rows(rows, block, coef, move)
         is_perfect = (unit < _PERFECT * small) | ((unit < _LAGGING * small) & (removed > 0.1))
+        is_perfect |= information < _NO_INFORMATION
         is_other = (block.row_weights > 0) & ~is_perfect
         return int(is_other.sum()), block.gram(np.zeros(len(block)), is_other.astype(float), extra)
 
@@ -133,7 +149,7 @@ def _separation_along(rows: Rows, directions: Array) -> Separation:
         is_moved = np.abs(block.times(mixture)) > 1e-10
         return int(np.count_nonzero(is_moved & rows.family.at_boundary(block.y) & (block.row_weights > 0)))
 
-    return Separation((sizes > _NO_PART * largest).any(axis=1), rows.reduce(count_moved))
+    return Separation((sizes > _NO_PART * largest).any(axis=1), rows.reduce(count_moved), len(largest))
 
 
 def separating_terms(rows: Rows, coef: Array, separation: Separation) -> list[str]:

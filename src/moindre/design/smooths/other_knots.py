@@ -24,6 +24,7 @@ _FEWEST_FUNCTIONS = {1: 8, 2: 30}
 _MOST_BREAKS, _MOST_RADIAL_KNOTS = 4_000, 1_000
 # Past this, standard errors are so small that a grid near enough to a surface would cost more than the fit.
 _MOST_SURFACE_POINTS = 1_000
+_FEWEST_ANCHORS, _MOST_ANCHORS, _VALUES_PER_ANCHOR = 7, 21, 10
 # Sparse shells around the data, in half-ranges from their centre, carry the functions on beyond them.
 _SHELLS = (1.3, 1.7, 2.5, 5.0)
 # Of a knot, beside a point of the data, as a place where the functions should agree.
@@ -72,10 +73,14 @@ class Discrepancy(NamedTuple):
 def _spread(values: Array, count: int) -> Array:
     """Points from the least of these sorted values to the greatest, closer together where the values are.
 
-    The local wavelength of a thin-plate basis goes as the fourth root of the gaps between its knots.
+    The local wavelength of a thin-plate basis goes as the fourth root of the gaps between its knots. Only a few anchors
+    follow that, with even steps between them: points that followed every gap would give the values away.
     """
     progress = np.append(0.0, np.cumsum((values[1:] - values[:-1]) ** 0.75))
-    return np.interp(np.arange(count) * (progress[-1] / (count - 1)), progress, values)  # type: ignore[no-any-return]
+    n_anchors = min(max(len(values) // _VALUES_PER_ANCHOR, _FEWEST_ANCHORS), _MOST_ANCHORS)
+    shares = np.arange(n_anchors) / (n_anchors - 1)
+    anchors = np.interp(shares * progress[-1], progress, values)
+    return np.interp(np.arange(count) / (count - 1), shares, anchors)  # type: ignore[no-any-return]
 
 
 def on_other_knots(exact: Functions, points: Array, k: int, grid: int) -> Functions:

@@ -68,7 +68,7 @@ class AdditiveFit(ParametricFit):
     _degrees: Degrees
     _is_separated: bool  # so completely that nothing can be tested
     _infinite: Array | None = None  # under separation, the columns that have no finite estimate
-    _revealing: tuple[str, ...] = ()  # the smooths whose knots are the data's values
+    _revealing: tuple[str, ...] | None = None  # the smooths whose knots are the data's values; version 1 did not say
     _response_range: Extent | None = None  # less any offset
 
     @classmethod
@@ -134,10 +134,14 @@ class AdditiveFit(ParametricFit):
         return True
 
     def _check_savable(self) -> None:
-        if self._revealing:
+        revealing = self._revealing
+        if revealing is None:
+            terms = (smooth.specification for smooth in self._smoothing.smooths)
+            revealing = tuple({term.label: 0 for term in terms if any(each.basis == "tp" for each in term.margins)})
+        if revealing:
             raise FitError(
-                f"The knots of {listing(self._revealing)} are the values that its predictors had in the training rows, "
-                "and no others give the same fit. To save them with the model, give keep_values=True (in the command, "
+                f"The knots of {listing(revealing)} are the values that its predictors had in the training rows. "
+                "To save them with the model, give keep_values=True (in the command, "
                 '--keep-values). Or fit with te() or bs = "cr", whose knots are a few quantiles.'
             )
 

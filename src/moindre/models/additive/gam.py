@@ -16,6 +16,7 @@ from moindre.data.table import Chunk, Table
 from moindre.design.census import census_notes, check_response_varies
 from moindre.design.layout import layout_of
 from moindre.design.learning import Inputs, Learning, check_response, learn_design
+from moindre.design.offsets import unlogged_offset_notes
 from moindre.design.rows import Rows
 from moindre.design.smooths.building import MAX_COLUMNS, Smooth, Smooths, add_smooths, check_margins
 from moindre.design.smooths.covariates import Covariates, StreamedCovariates
@@ -95,8 +96,9 @@ def _fit(learning: Learning, terms: Smooths, options: _Options) -> AdditiveFit:
     learning = learning._replace(design=terms.design, source=source, notes=[*learning.notes, *terms.notes])
     rows = Rows(terms.design, source, options.family)
     passes = rows if options.family == GAUSSIAN else rows.cached()
+    offset_notes = unlogged_offset_notes(passes)
     smoothing, separation, notes = _solve(passes, terms.smooths, options)
-    notes = [*learning.notes, *census_notes(rows.census, rows.source.n_rows), *notes]
+    notes = [*learning.notes, *census_notes(rows.census, rows.source.n_rows), *offset_notes, *notes]
     return AdditiveFit._of(learning, rows, passes, smoothing, separation, notes, terms.revealing)
 
 

@@ -19,13 +19,11 @@ from moindre.design.learning import Inputs, Learning, check_offsets, check_respo
 from moindre.design.offsets import unlogged_offset_notes
 from moindre.design.prediction import map_new_rows, open_new
 from moindre.design.rows import Rows
-from moindre.models.extrapolation import response_range
 from moindre.solvers.penalised.losses import Loss, MultinomialLoss
 from moindre.solvers.penalised.newton import MOST_GRAM_VARIABLES
 
 MAX_COLUMNS, MAX_CLASSES = 200_000, 100
 _ALWAYS_TALL = 300
-_WIDEST_OFFSETS = 600  # between rows, beyond which the least of their means would round to zero
 
 
 def is_tall(n_rows: int, width: int) -> bool:
@@ -110,15 +108,7 @@ class NetData:
                 f"Each class of {rows.design.response.label} needs at least two rows, but {self.class_counts()}. "
                 "Merge the rare classes, or leave them out."
             )
-        return [*self.learning.notes, *census_notes(census, rows.source.n_rows), *self._offset_notes()]
-
-    def _offset_notes(self) -> list[str]:
-        notes = unlogged_offset_notes(self.rows)
-        if notes:
-            offsets = self.rows.reduce(lambda block: response_range(np.asarray(block.offset), block.weights))
-            if offsets.high - offsets.low > _WIDEST_OFFSETS:
-                raise DataError(f"The exponential of an offset as large as {offsets.high:g} overflows. {notes[0]}")
-        return notes
+        return [*self.learning.notes, *census_notes(census, rows.source.n_rows), *unlogged_offset_notes(rows)]
 
     def eta(self, coef: Array, new: Any = None, offset: Any = None) -> Array:
         """For `coef` of shape (columns, lambdas, outputs), in the data's units: (rows, lambdas, outputs)."""
