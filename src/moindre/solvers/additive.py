@@ -28,6 +28,8 @@ from moindre.solvers.smoothness import (
 from moindre.solvers.smoothness_scan import is_preferred, lowest_minimum, other_starts
 
 _MAX_ROUNDS, _MAX_MINIMA = 80, 6
+_FEW_CERTAIN = 6  # rows, such as those in a skewed predictor's tail
+_FEW_ROWS = 15  # for each coefficient
 # In the logarithm of a smoothing parameter.
 _EXTRA_SMOOTHING = (0.0, 5.0, 15.0)
 _ROUGHER = 4.0
@@ -108,6 +110,7 @@ class OuterIteration:
         self.family = inner.family
         self.criterion = criterion
         self.bounds = bounds
+        self.least_passed_over = math.inf  # the criterion, at minima that all but separate many rows
 
     def fit(self, start: Model, rho: Array) -> Optimum:
         """`start` is the working problem at the family's starting means."""
@@ -127,12 +130,9 @@ class OuterIteration:
         if first is None:
             raise unsolvable()
         best, converged = self._lowest(first)
-        if not self.family.is_concave and self.inner.escape is None:
-            # The coefficients may have several optima, and from a rougher start they follow the data more closely.
-            rougher = np.maximum(rho - _ROUGHER, self.bounds.low)
-            step = self.inner.first_step(start, rougher)
-            if second := self._round(self.inner.converge(step.coef, step, rougher), rougher):
-                best, converged = self._preferred((best, converged), self._lowest(second))
+        has_few_rows = self.criterion.nobs < _FEW_ROWS * len(best.step.coef)
+        if (has_few_rows or not self.family.is_concave) and (second := self._from_rougher(start, rho, first.step)):
+            best, converged = self._preferred((best, converged), self._lowest(second))
         step = best.step
         expected = (best.model.gram if best.model.expected is None else best.model.expected).copy()
         if self.inner.escape is not None:
@@ -143,6 +143,13 @@ class OuterIteration:
             coef=step.proposal if best.is_solved and not self.family.is_bounded else step.coef,
             converged=converged,
         )
+
+    def _from_rougher(self, start: Model, rho: Array, step: NewtonStep) -> _Round | None:
+        """Another first round, for where the weights or the coefficients' optimum may change too much for a scan."""
+        rougher = np.maximum(rho - _ROUGHER, self.bounds.low)
+        if self.inner.escape is None:
+            step = self.inner.first_step(start, rougher)
+        return self._round(self.inner.converge(step.coef, step, rougher), rougher)
 
     def _with_whole_hessian(self, best: _Round) -> Point:
         """A round's model has the criterion's gradient, but lacks the curvature that comes from the weights' changes.
@@ -181,8 +188,14 @@ class OuterIteration:
 
     def _preferred(self, best: tuple[_Round, bool], other: tuple[_Round, bool]) -> tuple[_Round, bool]:
         """Each is the end of a descent, and whether it converged."""
-        is_sound = other[1] or not best[1]
-        return other if is_sound and is_preferred(self.criterion, other[0].point, best[0].point) else best
+        if (best[1] and not other[1]) or not is_preferred(self.criterion, other[0].point, best[0].point):
+            return best
+        # Rows that a rough curve all but separates lose their weight, and so cost the criterion no degrees of freedom.
+        newly_certain = self.inner.count_certain(other[0].step) - self.inner.count_certain(best[0].step)
+        if newly_certain <= max(best[0].point.value - other[0].point.value, _FEW_CERTAIN):
+            return other
+        self.least_passed_over = min(self.least_passed_over, other[0].point.value)
+        return best
 
     def _other_starts(self, best: _Round) -> list[Array]:
         """The observed information foretells the deviance best, and the expected one the degrees of freedom."""

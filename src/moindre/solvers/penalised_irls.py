@@ -18,6 +18,7 @@ _MAX_ITERATIONS = 200
 # Shares of the deviance: for the start, for the first round, and for the others.
 _LOOSE, ROUGH, EPSILON = 1e-2, 1e-5, 1e-10
 _LEAST_BARRIER = 1e-9
+_CERTAIN = 1e-7  # a row's deviance
 
 
 class PenalisedIRLS:
@@ -91,12 +92,24 @@ class PenalisedIRLS:
         escape = far and find_escape(self.rows, far.step, newton.penalty == 0, basis)
         if far is None or escape is None:
             return None
-        turned = basis.copy()
-        turned[:, escape.pivots] = basis @ escape.directions
         distances = far.step.coef[escape.pivots]
+        # Held coefficients are made about one: the square of a huge one would swamp the deviance in a round's model.
+        lengths = np.maximum(np.abs(distances), 1.0)
+        turned = basis.copy()
+        turned[:, escape.pivots] = basis @ escape.directions * lengths
         coef = far.step.coef - escape.directions @ distances
-        coef[escape.pivots] = distances
+        coef[escape.pivots] = distances / lengths
         return PenalisedIRLS(self.rows, self.coordinates._replace(basis=turned), self.penalties, escape), coef
+
+    def count_certain(self, step: NewtonStep) -> int:
+        """How many rows on the boundary of the response's range are predicted as good as exactly."""
+        raw = self.coordinates.in_columns(step.coef)
+
+        def count(block: Block) -> int:
+            unit = self.family.working(block.y, None, block.linear_predictor(raw)).unit_deviance
+            return int(np.count_nonzero((unit < _CERTAIN) & self.family.at_boundary(block.y) & (block.row_weights > 0)))
+
+        return self.rows.reduce(count) if self.family.discrete else 0
 
     def _along_barrier(self, last: NewtonStep, rho: Array, epsilon: float) -> Outcome[NewtonStep] | None:
         """For a minimum on the edge of the means' range. It starts a little way inside."""

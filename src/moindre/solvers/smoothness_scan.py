@@ -32,6 +32,8 @@ from moindre.solvers.smoothness import (
 _MARGIN = 2.0
 # Another minimum is preferred where it is this much lower: if it is smoother, and if it is rougher.
 _LEAST_GAIN, _CLEAR_GAIN = 0.02, 1.0
+# A parameter falls this far only from the plateau on which its term is straight.
+_FROM_STRAIGHT = 12.0
 # With fewer rows for each coefficient, terms often stand in for one another, so each is also tried nearly alone.
 _FEW_ROWS, _NEARLY_STRAIGHT = 3, 8.0
 # A wider term, such as a large random effect, would cost more to scan than to fit.
@@ -132,9 +134,10 @@ def _each_alone(criterion: Criterion, bounds: Bounds) -> list[Array]:
 
 
 def is_preferred(criterion: Criterion, other: Point, best: Point) -> bool:
-    """A rougher fit must gain two units of AIC. Less is within chance, and mgcv seldom leaves a minimum for it."""
+    """A rougher curve must gain two units of AIC on a smoother. Less is within chance, and mgcv seldom moves for it."""
     gain = best.value - other.value
-    if not _LEAST_GAIN < gain <= _CLEAR_GAIN:
+    leaves_straight_line = (best.rho - other.rho).max(initial=0.0) > _FROM_STRAIGHT
+    if leaves_straight_line or not _LEAST_GAIN < gain <= _CLEAR_GAIN:
         return gain > _LEAST_GAIN
     # Both fits' roughness, under the lesser of their penalties.
     penalty = np.exp(np.minimum(other.rho, best.rho)) @ criterion.penalties

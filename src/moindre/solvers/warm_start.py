@@ -71,8 +71,7 @@ def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
         rough = Scoring(sample, epsilon=1e-3).fit(max_iterations=_SAMPLE_ITERATIONS)
     except MoindreError:
         return None
-    # A rare level may be separated in the sample alone, and a coefficient that has run away is slow to come back.
-    if not rough.converged or has_running_rows(sample, rough.step.coef, rough.step.solution.coef):
+    if not rough.converged or _is_separated(sample, rough.step):
         return None
     if len(rows.layout.dense_at) < _FEWEST_COSTLY_COLUMNS or rows.source.is_streamed:
         return rough.step.proposal, None
@@ -86,6 +85,15 @@ def _warm_start(rows: Rows) -> tuple[Array, Array | None] | None:
             coef = last.proposal if last.decrement < first.decrement / 10 else last.coef
             return coef, extents if rows.family.is_canonical else None
     return None
+
+
+def _is_separated(sample: Rows, step: ScoringStep) -> bool:
+    """A rare level may be separated in the sample alone, and a coefficient that has run away is slow to come back."""
+    if not has_running_rows(sample, step.coef, step.solution.coef):
+        return False
+    # Rows that were only lagging behind a rough fit have caught up after one more step.
+    following = Scoring(sample).step_at(step.proposal)
+    return following is None or has_running_rows(sample, following.coef, following.solution.coef)
 
 
 def _cheap_step(reduce: Callable[..., Any], family: Family, root: Array, coef: Array) -> _CheapStep | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from moindre.core.arrays import Array
 from moindre.core.blocks import Block
-from moindre.core.errors import DataError, OptionError, check_between, check_choice, check_flag, listing
+from moindre.core.errors import DataError, Doubt, OptionError, check_between, check_choice, check_flag, listing
 from moindre.core.families import GAUSSIAN, Family, family_named
 from moindre.core.summaries import Gram
 from moindre.core.threads import single_threaded_blas
@@ -37,6 +37,11 @@ from moindre.solvers.scale_profiles import GammaProfile, NormalProfile
 from moindre.solvers.separation import Separation
 from moindre.solvers.smoothness import METHODS, REACH, Bounds, Criterion
 from moindre.solvers.target import Target
+
+_ROUGHER_MINIMUM = Doubt(
+    "The criterion is lower for a much rougher fit that all but separates some rows, and which is not used. "
+    "Check the result with another method, or a smaller k."
+)
 
 
 @fitter
@@ -126,6 +131,8 @@ def _solve(rows: Rows, smooths: list[Smooth], options: _Options) -> tuple[Smooth
         optimum = search.fit(model, rho)
         coordinates = coordinates._replace(basis=search.inner.coordinates.basis)
         separation = search.inner.escape and search.inner.escape.separation
+        if search.least_passed_over < optimum.point.value:
+            notes.append(_ROUGHER_MINIMUM)
     return Smoothing(smooths, n_parametric, coordinates, criterion, optimum, target, is_estimated), separation, notes
 
 
