@@ -188,7 +188,8 @@ class OuterIteration:
 
     def _preferred(self, best: tuple[_Round, bool], other: tuple[_Round, bool]) -> tuple[_Round, bool]:
         """Each is the end of a descent, and whether it converged."""
-        if (best[1] and not other[1]) or not is_preferred(self.criterion, other[0].point, best[0].point):
+        is_unsound = best[1] and not other[1]
+        if is_unsound or not is_preferred(self.criterion, other[0].model, other[0].point, best[0].point):
             return best
         # Rows that a rough curve all but separates lose their weight, and so cost the criterion no degrees of freedom.
         newly_certain = self.inner.count_certain(other[0].step) - self.inner.count_certain(best[0].step)

@@ -39,6 +39,7 @@ _FEW_ROWS, _NEARLY_STRAIGHT = 3, 8.0
 # A wider term, such as a large random effect, would cost more to scan than to fit.
 _WIDEST = 300
 _MOST_MOVES = 20
+_MOST_CANCELLED = 1e13
 
 
 class _Axes(NamedTuple):
@@ -94,12 +95,12 @@ class _Scan:
         return np.where(gamma * degrees < left - n / 4, changes, np.inf) if left > n / 4 else changes
 
 
-def _lines(penalties: Array, bounds: Bounds) -> Iterator[list[int]]:
+def _lines(penalties: Array, penalty: Array, bounds: Bounds) -> Iterator[list[int]]:
     """The parameters that move together: each free one alone, and those that penalise the same coefficients."""
     free = [at for at, (low, high) in enumerate(zip(bounds.low.tolist(), bounds.high.tolist())) if low < high]
     yield from ([at] for at in free)
-    is_penalised = penalties[free] > 0
-    if np.count_nonzero(is_penalised) > np.count_nonzero(is_penalised.any(axis=0)):
+    if np.count_nonzero(penalties) > np.count_nonzero(penalty):
+        is_penalised = penalties[free] > 0
         overlaps = {tuple(np.compress(row, free).tolist()) for row in is_penalised @ is_penalised.T}
         yield from (list(together) for together in sorted(overlaps) if len(together) > 1)
 
@@ -111,7 +112,7 @@ def other_starts(criterion: Criterion, model: Model, point: Point, bounds: Bound
         return []
     scan, starts = _Scan(criterion, model, point, found[0], penalty), []
     room_below, room_above = (bounds.low - point.rho).tolist(), (bounds.high - point.rho).tolist()
-    for line in _lines(criterion.penalties, bounds):
+    for line in _lines(criterion.penalties, penalty, bounds):
         part = scaled[line[0]] if len(line) == 1 else scaled[line].sum(axis=0)
         if not 0 < len(own := part.nonzero()[0]) <= _WIDEST:
             continue
@@ -133,15 +134,23 @@ def _each_alone(criterion: Criterion, bounds: Bounds) -> list[Array]:
     return [moved(middle, _NEARLY_STRAIGHT * (1 - own), *bounds) for own in np.eye(count)]
 
 
-def is_preferred(criterion: Criterion, other: Point, best: Point) -> bool:
+def is_preferred(criterion: Criterion, model: Model, other: Point, best: Point) -> bool:
     """A rougher curve must gain two units of AIC on a smoother. Less is within chance, and mgcv seldom moves for it."""
     gain = best.value - other.value
-    leaves_straight_line = (best.rho - other.rho).max(initial=0.0) > _FROM_STRAIGHT
-    if leaves_straight_line or not _LEAST_GAIN < gain <= _CLEAR_GAIN:
-        return gain > _LEAST_GAIN
+    if gain <= _LEAST_GAIN or not _is_above_rounding(criterion, model, other):
+        return False
+    leaves_straight_line = (best.rho - other.rho).max() > _FROM_STRAIGHT
+    if gain > _CLEAR_GAIN or leaves_straight_line:
+        return True
     # Both fits' roughness, under the lesser of their penalties.
     penalty = np.exp(np.minimum(other.rho, best.rho)) @ criterion.penalties
     return bool(penalty @ np.square(other.coef) < penalty @ np.square(best.coef))
+
+
+def _is_above_rounding(criterion: Criterion, model: Model, point: Point) -> bool:
+    """With too little penalty on functions that the rows cannot tell apart, the criterion's dips are only noise."""
+    found = inverse_root(model.gram, np.exp(point.rho) @ criterion.penalties)
+    return found is not None and (model.gram.diagonal() @ np.square(found[0])).max() < _MOST_CANCELLED
 
 
 def lowest_minimum(criterion: Criterion, model: Model, point: Point, bounds: Bounds) -> tuple[Point, bool]:
@@ -150,7 +159,7 @@ def lowest_minimum(criterion: Criterion, model: Model, point: Point, bounds: Bou
     for _ in range(_MOST_MOVES):
         starts = (evaluate(criterion, model, rho) for rho in other_starts(criterion, model, best[0], bounds))
         ends = (minimise(criterion, model, start, bounds) for start in starts if start)
-        if (lower := next((end for end in ends if is_preferred(criterion, end[0], best[0])), None)) is None:
+        if (lower := next((end for end in ends if is_preferred(criterion, model, end[0], best[0])), None)) is None:
             break
         best = lower
     return best
