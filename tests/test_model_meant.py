@@ -28,7 +28,10 @@ def test_losing_most_rows_names_the_columns_to_blame(fitter):
 def offset_notes(formula, data, family="poisson", **beside):
     with np.errstate(all="ignore"):
         learning = learn_design(Inputs(formula, data, **beside), 100, streams=True)
-        return unlogged_offset_notes(Rows(learning.design, learning.source, family_named(family)))
+        try:
+            return unlogged_offset_notes(Rows(learning.design, learning.source, family_named(family)))
+        except md.DataError as too_large:
+            return [str(too_large)]
 
 
 EXPOSURES = {

@@ -98,8 +98,9 @@ def test_no_hidden_layer_gives_glm_unless_that_has_no_answer(seed):
     fit = md.neuralnet("y ~ .", data, hidden=0)
     with warnings.catch_warnings(action="ignore", category=md.FitWarning):
         exact = md.glm("y ~ .", data, "binomial")
-    assert any("separable (by" in note for note in fit.notes) == (not exact.converged)
-    if exact.converged:
+    is_separated = any("separation" in note for note in exact.notes)
+    assert any("separable (by" in note for note in fit.notes) == is_separated
+    if not is_separated:
         np.testing.assert_allclose(fit.coef, exact.coef, rtol=1e-5, atol=1e-6)
 
 

@@ -42,7 +42,7 @@ class GLMClassifier(WithCoefficients, ProbabilityClassifier):
         fit = md.glm(x, y, "binomial", self.link, **options)
         if fit.converged or self.link in ("log", "identity"):
             return fit
-        # Under separation the result depends on the start, and R's would tell a weight from a repeated row.
+        # Under complete separation the result depends on the start, and R's would tell a weight from a repeated row.
         return md.glm(x, y, "binomial", self.link, start=np.zeros(len(fit.coef)), **options)
 
 
