@@ -111,3 +111,13 @@ def test_percentages_beside_a_format_with_its_own_types(form, table, tmp_path):
             md.lm("y ~ rate", both)
         fit = md.lm("y ~ rate", md.scan_table(both, percent="fraction"))
         np.testing.assert_allclose(fit.coef, md.lm("y ~ rate", typed).coef)
+
+
+@pytest.mark.parametrize(("fitted", "other"), [("fraction", "number"), ("number", "fraction")])
+def test_a_model_remembers_how_its_percentages_were_read(tmp_path, fitted, other):
+    (path := tmp_path / "rates.csv").write_text("rate,y\n1%,1.0\n2%,2.1\n4%,3.9\n")
+    fit = md.lm("y ~ rate", md.scan_table(path, percent=fitted))
+    with pytest.raises(md.DataError, match=f"Read both with percent='{fitted}'"):
+        fit.predict(md.scan_table(path, percent=other))
+    for new in (md.scan_table(path, percent=fitted), path, [path]):
+        assert fit.predict(new) == pytest.approx(fit.fitted)

@@ -16,10 +16,13 @@ from moindre.data.table import Table
 from moindre.data.units import UNITS_KEY
 
 
+def is_list_of_paths(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str | os.PathLike)
+
+
 def may_stream(data: Any) -> bool:
-    is_paths = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], str | os.PathLike)
     is_elsewhere = type(data).__module__.startswith(("dask.dataframe", "dask_expr", "polars.lazyframe"))
-    return isinstance(data, str | os.PathLike | Stream) or is_paths or is_elsewhere
+    return isinstance(data, str | os.PathLike | Stream) or is_list_of_paths(data) or is_elsewhere
 
 
 class Query(Stream):

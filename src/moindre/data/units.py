@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 PERCENT = "%"
 PLAIN = ""
-FRACTION = "fraction"
+FRACTION, NUMBER = "fraction", "number"
 UNITS_KEY = "moindre_units"  # in the attrs of a frame that `read_table` gave
-_UNSIGNED = (PLAIN, FRACTION, "number")
+_UNSIGNED = (PLAIN, FRACTION, NUMBER)
 
 
 def is_sign(unit: str) -> bool:
@@ -21,15 +21,19 @@ def are_compatible(first: str, second: str) -> bool:
     """A price is the same without its sign, as accounts and workbooks leave it. A percentage may not be."""
     if is_sign(first) and is_sign(second):
         return first == second
-    return {first, second} != {PERCENT, PLAIN}
+    return {first, second} not in ({PERCENT, PLAIN}, {FRACTION, NUMBER})
 
 
 def described(unit: str) -> str:
+    if unit in (FRACTION, NUMBER):
+        return f"numbers read with percent={unit!r}"
     return "percentages" if unit == PERCENT else f"amounts in {unit}" if is_sign(unit) else "plain numbers"
 
 
 def remedy(first: str, second: str) -> str:
     """For two that are not compatible."""
+    if {first, second} == {FRACTION, NUMBER}:
+        return f"Read both with percent={first!r}."
     if {first, second} != {PERCENT, PLAIN}:
         return "Convert them to one unit."
     return (

@@ -19,6 +19,7 @@ def match_units(table: Table, design: Design) -> None:
                 f"Column {name!r} of {table.file or 'the new rows'} holds {described(unit)}, but the model was fitted "
                 f"on {described(fitted)} there. {remedy(fitted, unit)}{converted}"
             )
-        if (fitted, unit) == (PERCENT, FRACTION):
-            table.columns[name] = 100 * numbers(table.column(name))
-            table.units = {**table.units, own: PERCENT}
+        if {fitted, unit} == {PERCENT, FRACTION}:
+            values = numbers(table.column(name))
+            table.columns[name] = 100 * values if fitted == PERCENT else values / 100
+            table.units = {**table.units, own: fitted}

@@ -11,7 +11,7 @@ from moindre.core.arrays import Array
 from moindre.core.blocks import Block
 from moindre.core.errors import DataError, OptionError, warn_of_doubts
 from moindre.data.columns import Factor, label, numbers
-from moindre.data.frames import has_column_names, is_row, open_matrix, open_rows, open_table
+from moindre.data.frames import has_column_names, is_list_of_paths, is_row, open_matrix, open_rows, open_table
 from moindre.data.pairing import computed_together, holds_rows, may_be_lazy
 from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, read_number_or_date
@@ -41,13 +41,16 @@ def open_new(
         new, offset = computed_together({"new": new, "offset": offset}).values()
     # A Series may be one row, by its labels, or one column of a model that has no other.
     is_named_row = is_row(new) and (len(unnamed_columns or ()) != 1 or len(new) == 1)
+    # A list of text is rows of labels to a model of x and y, and paths to any other.
+    is_paths = isinstance(new, str | os.PathLike) or (unnamed_columns is None and is_list_of_paths(new))
     if (
-        has_column_names(new)
+        is_paths
+        or has_column_names(new)
         or is_named_row
         or (hasattr(new, "iloc") and (unnamed_columns is None or isinstance(new.name, str)))
     ):
         table = open_table(
-            _rows_in_files(new, design) if isinstance(new, str | os.PathLike) else new,
+            _rows_in_files(new, design) if is_paths else new,
             [name for name in design.predictor_columns if not name.startswith(OFFSET)]
             if is_lean and design.predictor_columns and not isinstance(offset, str)
             else None,

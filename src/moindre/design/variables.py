@@ -15,7 +15,7 @@ from moindre.data.source import Source, rows_per_chunk
 from moindre.data.spelling import first_unreadable, lookalike_note, read_date, read_number, stray_text_row
 from moindre.data.table import Chunk, Table
 from moindre.data.times import Dates
-from moindre.data.units import is_sign, spelled_as
+from moindre.data.units import PLAIN, spelled_as
 from moindre.design.dates import involves_dates, with_dates_written_out, zones_in
 from moindre.design.freezing import column_suffixes, freeze, on_first_row
 from moindre.design.numbers import distinct_rows
@@ -91,7 +91,7 @@ def learn_variable(node: Node, name: str, rows: Chunk) -> Variable:
 
 def as_read_from(table: Table, variables: list[Variable]) -> list[Variable]:
     """With what a file showed about its cells, which new rows must match."""
-    signs = {name: unit for name, unit in table.units.items() if is_sign(unit)}
+    signs = {name: unit for name, unit in table.units.items() if unit != PLAIN}
     recorded = [replace(variables[0], is_tidied=table.is_tidied), *variables[1:]]
     for at, variable in enumerate(recorded if signs else ()):
         spellings = {name: spelled_as(name, table.units) for name in variable.numeric_columns}

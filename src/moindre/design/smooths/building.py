@@ -66,7 +66,7 @@ class _Learned(NamedTuple):
     penalty: Array  # a diagonal
     rotation: Array
     note: str
-    points: Array  # (dimension, points): some of the data's, from all over their range
+    points: Array  # (dimension, points): some of the data's, if the term may be re-expressed
     exact: Functions | None  # if `functions` approximate a thin-plate basis
     holds_values: bool
 
@@ -265,7 +265,7 @@ def _learn_margin(
     data = rows.distinct(margin.variables)
     distinct = data.points
     is_compared = any(each.basis == "tp" for each in specification.margins)
-    points = data.thinned(thin_plate.MOST_KNOTS).points if is_compared else distinct
+    points = data.thinned(thin_plate.MOST_KNOTS).points if is_compared else np.empty((len(labels), 0))
     order = (margin.orders or (0,))[0] or thin_plate.default_order(len(labels))
     given = _given_knots(labels, knots)
     if given is not None and margin.basis == "tp" and given.shape[1] < (margin.k or 3):
