@@ -32,6 +32,11 @@ class Extent:
     low: Any
     high: Any
 
+    @classmethod
+    def of(cls, values: Any) -> "Extent":
+        """Over the first axis. That of no rows merges as nothing."""
+        return cls(values.min(axis=0, initial=np.inf), values.max(axis=0, initial=-np.inf))
+
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 

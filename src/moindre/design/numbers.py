@@ -86,9 +86,7 @@ class Numbers:
 
     @cached_property
     def _first_pass(self) -> tuple[int, Extent]:
-        found: tuple[int, Extent] = self.reduce(
-            lambda values: (len(values), Extent(values.min(initial=math.inf), values.max(initial=-math.inf)))
-        )
+        found: tuple[int, Extent] = self.reduce(lambda values: (len(values), Extent.of(values)))
         return found
 
     @property

@@ -66,7 +66,7 @@ def _sums(block: Block) -> _Sums | None:
     weights = block.row_weights
     if not (is_counted := weights > 0).any():
         return None
-    extent = Extent(block.offset[is_counted].min(), block.offset[is_counted].max())
+    extent = Extent.of(block.offset[is_counted])
     is_used = is_counted & (block.offset > 0)
     offset, y, weights = block.offset[is_used], block.y[is_used], weights[is_used]
     logarithm = np.log(offset)

@@ -16,7 +16,7 @@ _FAR = 0.5
 def response_range(y: Array, weights: Array | None = None) -> Extent:
     """Of the rows that have weight. `y` is (rows,) or (rows, responses). Ranges merge, as summaries do."""
     counting = y if weights is None else y[weights > 0]
-    return Extent(counting.min(axis=0, initial=np.inf), counting.max(axis=0, initial=-np.inf))
+    return Extent.of(counting)
 
 
 def extrapolation_notes(predicted: Array, seen: Extent | None, label: str, is_held_back: bool = False) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,10 +31,6 @@ class ScoringStep(NamedTuple):
 
 class _ImpossibleMeanError(Exception):
     pass
-
-
-def _extent(values: Any) -> Extent:
-    return Extent(values.min(initial=math.inf), values.max(initial=-math.inf))
 
 
 def smallest_change(rows: Rows, epsilon: float) -> float:
@@ -83,7 +79,7 @@ class Scoring:
         step = self._near(lambda block: level + np.zeros(len(block)), False)
         if step is None and self.rows.design.offsets and self.family.predictor_edges:
             # No constant undoes the offset, so let it lead from the mean away from the edge.
-            offsets = self.rows.reduce(lambda block: _extent(block.offset))
+            offsets = self.rows.reduce(lambda block: Extent.of(block.offset))
             nearest = offsets.low if level[0] > 0 else offsets.high
             step = self._near(lambda block: level + block.offset - nearest, False)
         return step
